@@ -1,0 +1,3 @@
+//! Dataproc's rules: validation, defaults, state machines and the workflow graph. Nothing here does I/O.
+
+pub mod workload;

@@ -1,0 +1,51 @@
+//! The one form that every kind of submitted work takes below the API.
+
+use std::collections::BTreeMap;
+
+/// A program with everything that it needs. URIs are as the user wrote them, less gcloud's `#generation` suffix.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Workload {
+    pub program: Program,
+    pub args: Vec<String>,
+    pub jars: Vec<String>,
+    pub python_files: Vec<String>,
+    pub files: Vec<String>,
+    /// Each may end in `#folder`, the name to unpack it under.
+    pub archives: Vec<String>,
+    pub properties: BTreeMap<String, String>,
+    /// From a logger's name, or `root`, to a level such as `WARN`.
+    pub log_levels: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Program {
+    /// A jar whose manifest names the main class.
+    Jar { uri: String },
+    /// A class in one of the workload's jars, or in the image.
+    Class { name: String },
+    Python { uri: String },
+    Sql { script: Script, variables: BTreeMap<String, String> },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Script {
+    File { uri: String },
+    /// Each entry holds one or more statements, with or without a final semicolon.
+    Queries(Vec<String>),
+}
+
+impl Workload {
+    /// The program alone, with no arguments, files or properties.
+    pub fn of(program: Program) -> Self {
+        Self {
+            program,
+            args: Vec::new(),
+            jars: Vec::new(),
+            python_files: Vec::new(),
+            files: Vec::new(),
+            archives: Vec::new(),
+            properties: BTreeMap::new(),
+            log_levels: BTreeMap::new(),
+        }
+    }
+}
