@@ -1,0 +1,23 @@
+//! The engine cache: installs Spark, Java and Python on first use, from committed and hashed locks.
+//!
+//! The cache is made of layers. Each is a folder named by a digest of its inputs, which is built once and then only
+//! read. `docs/engines.md` describes the layout.
+
+mod cache;
+mod channel;
+mod conda;
+mod download;
+mod engine;
+mod error;
+mod java;
+mod layer;
+mod lock;
+mod maven;
+mod progress;
+mod spark;
+
+pub use cache::{Cache, default_folder};
+pub use engine::{Engine, Installed};
+pub use error::Error;
+pub use lock::{Lock, Package, platform};
+pub use progress::{Bars, Progress};

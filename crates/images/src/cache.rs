@@ -1,0 +1,109 @@
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Arc;
+
+use crate::conda::Environment;
+use crate::error::AtPath;
+use crate::layer::Layer;
+use crate::spark::Spark;
+use crate::{Engine, Error, Installed, Progress};
+
+/// The platform's cache folder, such as `~/.cache`, with `hearth` added.
+pub fn default_folder() -> Option<PathBuf> {
+    dirs::cache_dir().map(|folder| folder.join("hearth"))
+}
+
+/// The engine cache. Any number of tasks and processes may use one folder at once.
+///
+/// Dropping one of the futures stops the wait and not the install, which goes on until it ends or the process does.
+#[derive(Clone, Debug)]
+pub struct Cache {
+    folder: PathBuf,
+    channel: Option<String>,
+}
+
+impl Cache {
+    pub fn new(folder: PathBuf) -> Self {
+        Self { folder, channel: None }
+    }
+
+    /// Downloads conda packages from this channel, whatever the user's mirror settings say.
+    pub fn with_channel(self, url: &str) -> Self {
+        Self { channel: Some(url.to_owned()), ..self }
+    }
+
+    /// Takes no lock and uses no network.
+    pub fn installed(&self, engine: Engine) -> Option<Installed> {
+        let spark = Spark::new(&self.root().ok()?, engine).ok()?;
+        spark.is_complete().then_some(spark.paths)
+    }
+
+    /// Installs whichever of the engine's layers are missing.
+    pub async fn ensure(&self, engine: Engine, progress: Arc<dyn Progress>) -> Result<Installed, Error> {
+        let spark = Spark::new(&self.root()?, engine)?;
+        let (paths, channel) = (spark.paths.clone(), self.channel.clone());
+        if !spark.is_complete() {
+            on_own_thread(progress, move |progress| spark.ensure(channel.as_deref(), progress)).await?;
+        }
+        Ok(paths)
+    }
+
+    /// Installs any conda lock, and returns its prefix.
+    pub async fn ensure_environment(
+        &self,
+        name: &str,
+        lock: &str,
+        progress: Arc<dyn Progress>,
+    ) -> Result<PathBuf, Error> {
+        let environment = Environment::new(&self.root()?, name, lock.parse()?)?;
+        let (prefix, channel) = (environment.prefix().to_owned(), self.channel.clone());
+        if !environment.layer.is_complete() {
+            on_own_thread(progress, move |progress| environment.ensure(channel.as_deref(), progress)).await?;
+        }
+        Ok(prefix)
+    }
+
+    /// Fills a folder by running `commands`, once for each distinct set of `inputs`, and returns it.
+    pub async fn ensure_folder(
+        &self,
+        name: &str,
+        inputs: &[&[u8]],
+        commands: impl FnOnce(&Path) -> Vec<Command>,
+        progress: Arc<dyn Progress>,
+    ) -> Result<PathBuf, Error> {
+        let layer = Layer::new(&self.root()?, name, inputs)?;
+        let folder = layer.folder.clone();
+        if !layer.is_complete() {
+            let mut commands = commands(&folder);
+            on_own_thread(progress, move |progress| {
+                layer.ensure(progress, |build| {
+                    progress.stage(&format!("Installing {}", layer.name), None);
+                    commands.iter_mut().try_for_each(|command| build.run(&format!("install {}", layer.name), command))
+                })
+            })
+            .await?;
+        }
+        Ok(folder)
+    }
+
+    /// Spelled one way, because the path is part of every layer's digest.
+    fn root(&self) -> Result<PathBuf, Error> {
+        Ok(std::path::absolute(&self.folder).at(&self.folder)?.components().collect())
+    }
+}
+
+/// Not `spawn_blocking`: a runtime waits for those tasks when it shuts down, so Ctrl-C would wait for the install.
+async fn on_own_thread(
+    progress: Arc<dyn Progress>,
+    install: impl FnOnce(&dyn Progress) -> Result<(), Error> + Send + 'static,
+) -> Result<(), Error> {
+    let (sender, receiver) = tokio::sync::oneshot::channel();
+    let thread = std::thread::Builder::new().name("install".to_owned()).spawn(move || {
+        let result = install(&*progress);
+        progress.finish();
+        // The caller may have stopped waiting.
+        let _ = sender.send(result);
+    });
+    thread.map_err(|error| Error::tool("start the install", error))?;
+    receiver.await.map_err(|_| Error::tool("finish the install", "its thread stopped unexpectedly"))?
+}

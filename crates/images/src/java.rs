@@ -1,0 +1,61 @@
+//! A layer that holds one jar, compiled from Java sources that are embedded in the binary.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use include_dir::{Dir, File, include_dir};
+
+use crate::error::AtPath;
+use crate::layer::{Layer, empty_folder};
+use crate::{Error, Progress};
+
+static SOURCES: Dir = include_dir!("$CARGO_MANIFEST_DIR/java");
+
+pub(crate) struct CompiledJar {
+    pub layer: Layer,
+    sources: Vec<&'static File<'static>>,
+}
+
+impl CompiledJar {
+    /// `folder` is under `java/`, and `against` are the layers that hold the JDK and the class path.
+    pub fn new(root: &Path, name: &str, folder: &str, against: &[&Layer]) -> Result<Self, Error> {
+        let mut sources = SOURCES.get_dir(folder).map(java_files).unwrap_or_default();
+        sources.sort_by_key(|file| file.path());
+        let files = sources.iter().flat_map(|file| [file.path().as_os_str().as_encoded_bytes(), file.contents()]);
+        let inputs = against.iter().map(|layer| layer.id.as_bytes()).chain(files);
+        Ok(Self { layer: Layer::new(root, name, inputs)?, sources })
+    }
+
+    pub fn path(&self) -> PathBuf {
+        self.layer.folder.join(format!("{}.jar", self.layer.name))
+    }
+
+    pub fn ensure(&self, java_home: &Path, class_path: &[PathBuf], progress: &dyn Progress) -> Result<(), Error> {
+        self.layer.ensure(progress, |build| {
+            progress.stage(&format!("Compiling {}.jar", self.layer.name), None);
+            let action = format!("compile {}.jar", self.layer.name);
+            empty_folder(&build.scratch)?;
+            for source in &self.sources {
+                let path = build.scratch.join(source.path());
+                path.parent().map_or(Ok(()), fs::create_dir_all).at(&path)?;
+                fs::write(&path, source.contents()).at(&path)?;
+            }
+            let class_path = env::join_paths(class_path).map_err(|error| Error::tool(&action, error))?;
+            let tool = |name: &str| {
+                let mut command = Command::new(java_home.join("bin").join(name));
+                command.current_dir(&build.scratch).arg("-J-XX:TieredStopAtLevel=1");
+                command
+            };
+            let mut javac = tool("javac");
+            javac.args(["-encoding", "UTF-8", "-proc:none", "-nowarn", "-d", "classes", "-cp"]).arg(class_path);
+            build.run(&action, javac.args(self.sources.iter().map(|source| source.path())))?;
+            build.run(&action, tool("jar").arg("--create").arg("--file").arg(self.path()).args(["-C", "classes", "."]))
+        })
+    }
+}
+
+fn java_files(folder: &'static Dir<'static>) -> Vec<&'static File<'static>> {
+    let here = folder.files().filter(|file| file.path().extension().is_some_and(|extension| extension == "java"));
+    here.chain(folder.dirs().flat_map(java_files)).collect()
+}
