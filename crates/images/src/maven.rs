@@ -12,7 +12,8 @@ use crate::error::AtPath;
 use crate::layer::{Build, Layer, empty_folder};
 use crate::{Error, Progress};
 
-const COPY_GOAL: &str = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy";
+/// Later versions also read each jar's POM and its parents, which a pinned jar does not need and a mirror may lack.
+const COPY_GOAL: &str = "org.apache.maven.plugins:maven-dependency-plugin:2.8:copy";
 const ATTEMPTS: usize = 3;
 
 pub(crate) struct Artifact {
