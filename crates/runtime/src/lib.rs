@@ -1,13 +1,19 @@
 //! Run-once units. A unit runs at most once, outlives the server, and never loses its exit code.
 //! Restart policy belongs to the caller, which gives each attempt an id of its own.
 
+mod folder;
+mod local;
+mod os;
+pub mod shim;
 mod unit;
+mod validate;
 
 use std::path::PathBuf;
 use std::time::Duration;
 
 use tokio::sync::broadcast;
 
+pub use local::LocalRuntime;
 pub use unit::{Exit, Observation, Start, UnitSpec};
 
 /// Why the back end could not answer. An unreachable back end is an error, and never reads as an absent unit.

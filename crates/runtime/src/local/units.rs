@@ -1,0 +1,143 @@
+//! The steps that change a unit's folder. All of them block.
+
+use std::ffi::OsString;
+use std::fs::{self, File, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use rustix::fs::{Mode, OFlags};
+use rustix::io::Errno;
+
+use super::changes::Changes;
+use super::launcher::Launcher;
+use super::observe::settle_if_lost;
+use crate::folder::{self, EXIT, LOCK, SPEC, STOP, STOPPED_FIRST, UnitFolder, if_found};
+use crate::{Exit, UnitSpec, validate};
+
+const REMOVED_PREFIX: &str = ".removed-";
+
+pub struct Units {
+    root: PathBuf,
+    launcher: Launcher,
+    pub changes: Changes,
+}
+
+impl Units {
+    pub fn open(root: &Path, shim: Vec<OsString>) -> io::Result<Self> {
+        fs::create_dir_all(root)?;
+        let root = root.canonicalize()?;
+        folder::create_private_folder(&root)?;
+        let units = Self { root, launcher: Launcher::new(shim)?, changes: Changes::new()? };
+        for name in units.names()? {
+            if validate::id(&name).is_ok() {
+                units.adopt(&name)?;
+            } else if name.starts_with(REMOVED_PREFIX)
+                && let Err(error) = delete_tree(&units.root.join(&name))
+            {
+                tracing::warn!(name, %error, "could not delete a removed unit's files");
+            }
+        }
+        Ok(units)
+    }
+
+    fn adopt(&self, id: &str) -> io::Result<()> {
+        let unit = self.folder(id);
+        let Some(_gate) = unit.gate()? else { return Ok(()) };
+        if !unit.is_claimed()? {
+            // A shim that the last server launched as it died must not start the unit unwatched.
+            if_found(fs::remove_file(unit.path(SPEC)))?;
+        }
+        self.changes.follow(id, &unit)
+    }
+
+    pub fn folder(&self, id: &str) -> UnitFolder {
+        UnitFolder(self.root.join(id))
+    }
+
+    pub fn list(&self) -> io::Result<Vec<String>> {
+        let mut ids = self.names()?;
+        ids.retain(|name| validate::id(name).is_ok());
+        ids.sort();
+        Ok(ids)
+    }
+
+    fn names(&self) -> io::Result<Vec<String>> {
+        fs::read_dir(&self.root)?.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned())).collect()
+    }
+
+    pub fn ensure(&self, id: &str, unit: &UnitFolder, spec: &UnitSpec) -> io::Result<()> {
+        validate::spec(spec)?;
+        let gate = unit.create_and_gate()?;
+        if unit.is_claimed()? {
+            return self.changes.follow(id, unit);
+        }
+        unit.write(SPEC, spec)?;
+        folder::sync_folder(&self.root)?;
+        drop(gate);
+
+        self.launcher.launch(unit)?;
+        let _gate = unit.gate()?;
+        let followed = self.changes.follow(id, unit);
+        // This covers whatever happened before the watch began.
+        self.changes.announce(id);
+        followed
+    }
+
+    pub fn stop(&self, id: &str, unit: &UnitFolder, grace: Duration) -> io::Result<()> {
+        let _gate = unit.create_and_gate()?;
+        if unit.is_claimed()? {
+            request_stop(unit, grace)?;
+            return settle_if_lost(unit);
+        }
+        unit.write(EXIT, &Exit::NotStarted(STOPPED_FIRST.into()))?;
+        self.changes.announce(id);
+        folder::sync_folder(&self.root)
+    }
+
+    pub fn remove(&self, id: &str, unit: &UnitFolder) -> io::Result<()> {
+        let Some(gate) = unit.gate()? else { return Ok(()) };
+        request_stop(unit, Duration::ZERO)?;
+        if let Some(life_lock) = unit.open(LOCK)? {
+            life_lock.lock_shared()?;
+        }
+        settle_if_lost(unit)?;
+        self.changes.forget(id);
+        // One rename forgets the unit, so a crash cannot leave it with only some of its records.
+        let removed = tempfile::Builder::new().prefix(REMOVED_PREFIX).tempdir_in(&self.root)?.keep();
+        fs::rename(&unit.0, &removed)?;
+        drop(gate);
+        self.changes.announce(id);
+        folder::sync_folder(&self.root)?;
+        delete_tree(&removed)
+    }
+}
+
+/// Once the request is in the pipe the shim has it, whatever becomes of the server.
+fn request_stop(unit: &UnitFolder, grace: Duration) -> io::Result<()> {
+    let pipe =
+        match rustix::fs::open(unit.path(STOP), OFlags::WRONLY | OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty()) {
+            Err(Errno::NOENT | Errno::NXIO) => return Ok(()),
+            other => other?,
+        };
+    match File::from(pipe).write_all(&u64::try_from(grace.as_millis()).unwrap_or(u64::MAX).to_le_bytes()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        other => other,
+    }
+}
+
+fn delete_tree(root: &Path) -> io::Result<()> {
+    // A job may leave read-only folders, whose contents cannot be deleted.
+    let mut folders = vec![root.to_owned()];
+    while let Some(folder) = folders.pop() {
+        fs::set_permissions(&folder, Permissions::from_mode(0o700))?;
+        for entry in fs::read_dir(folder)? {
+            let entry = entry?;
+            if entry.file_type()?.is_dir() {
+                folders.push(entry.path());
+            }
+        }
+    }
+    fs::remove_dir_all(root)
+}

@@ -1,0 +1,16 @@
+//! What differs between systems. Linux can follow every descendant; the others have only process groups.
+
+#[cfg(target_os = "linux")]
+mod linux;
+#[cfg(not(target_os = "linux"))]
+mod portable;
+#[cfg(target_os = "linux")]
+mod survivors;
+
+#[cfg(not(target_os = "linux"))]
+pub use portable::{become_supervisor, kill_descendants, kill_survivors, pinned_path};
+#[cfg(target_os = "linux")]
+pub use {
+    linux::{become_supervisor, kill_descendants, pinned_path},
+    survivors::kill_survivors,
+};

@@ -1,0 +1,77 @@
+//! Finds and kills the processes of a unit whose shim was killed. A recorded process id is never enough by itself.
+
+use std::collections::BTreeSet;
+use std::os::unix::ffi::OsStrExt;
+use std::{fs, io};
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::{Errno, retry_on_intr};
+use rustix::process::{Pid, PidfdFlags, Signal, getsid, pidfd_open, pidfd_send_signal};
+
+use super::linux::{Process, processes};
+use crate::folder::{REPORT, REPORT_VARIABLE, UnitFolder, WORK};
+
+const DEATH_TIMEOUT: Timespec = Timespec { tv_sec: 30, tv_nsec: 0 };
+
+pub fn kill_survivors(unit: &UnitFolder, shim_session: i32) -> io::Result<()> {
+    let mut sessions = BTreeSet::new();
+    loop {
+        let survivors = find(unit, shim_session, &mut sessions)?;
+        if survivors.is_empty() {
+            return Ok(());
+        }
+        survivors.iter().try_for_each(kill_and_wait)?;
+    }
+}
+
+/// A session is entered only by birth, so one process of the unit vouches for its whole session, and for its children.
+/// That finds processes which cleared their environment too.
+fn find(unit: &UnitFolder, shim_session: i32, sessions: &mut BTreeSet<i32>) -> io::Result<Vec<Process>> {
+    let own_session = getsid(None).map(Pid::as_raw_pid)?;
+    let mut others = processes()?;
+    let shim_id_is_reused = others.iter().any(|process| process.id == shim_session && !process.is_dead);
+    others.retain(|process| !process.is_dead && process.session != own_session && process.session != 0);
+
+    let marker = [REPORT_VARIABLE.as_bytes(), b"=", unit.path(REPORT).as_os_str().as_bytes()].concat();
+    let is_marked = |process: &Process| {
+        fs::read(format!("/proc/{}/environ", process.id))
+            .is_ok_and(|variables| variables.split(|&byte| byte == 0).any(|variable| variable == marker))
+    };
+    let stayed_home = |process: &Process| {
+        process.session == shim_session
+            && !shim_id_is_reused
+            && fs::read_link(format!("/proc/{}/cwd", process.id)).is_ok_and(|cwd| cwd.starts_with(unit.path(WORK)))
+    };
+    let mut found: Vec<_> = others.extract_if(.., |process| is_marked(process) || stayed_home(process)).collect();
+    loop {
+        sessions.extend(found.iter().map(|process| process.session));
+        let is_kin = |process: &mut Process| {
+            sessions.contains(&process.session) || found.iter().any(|parent| parent.id == process.parent)
+        };
+        let kin: Vec<_> = others.extract_if(.., is_kin).collect();
+        if kin.is_empty() {
+            return Ok(found);
+        }
+        found.extend(kin);
+    }
+}
+
+fn kill_and_wait(process: &Process) -> io::Result<()> {
+    let Some(id) = Pid::from_raw(process.id) else { return Ok(()) };
+    let handle = match pidfd_open(id, PidfdFlags::empty()) {
+        Err(Errno::SRCH) => return Ok(()),
+        other => other?,
+    };
+    // The id may have passed to another process between the search and the opening.
+    if Process::read(process.id).is_none_or(|now| now.start_time != process.start_time) {
+        return Ok(());
+    }
+    match pidfd_send_signal(&handle, Signal::KILL) {
+        Err(Errno::SRCH) => return Ok(()),
+        other => other?,
+    }
+    match retry_on_intr(|| poll(&mut [PollFd::new(&handle, PollFlags::IN)], Some(&DEATH_TIMEOUT)))? {
+        0 => Err(io::Error::new(io::ErrorKind::TimedOut, format!("process {} outlasts SIGKILL", process.id))),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,84 @@
+//! The process that supervises one unit, and records its end whether or not a server is running.
+
+mod inbox;
+mod output;
+mod program;
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io;
+use std::net::{Ipv4Addr, TcpListener};
+use std::os::fd::{AsFd, OwnedFd};
+use std::path::Path;
+use std::process::Stdio;
+
+use self::inbox::Inbox;
+pub use self::output::OUTPUT_LIMIT;
+use self::output::Output;
+use self::program::Program;
+use crate::folder::{self, EXIT, LOCK, RUNNING, SPEC, STARTED, STOPPED_FIRST, UnitFolder};
+use crate::{Exit, Start, UnitSpec, os};
+
+/// Runs the unit to its end, or returns at once if it was ever started or stopped.
+///
+/// This takes over the process: its session, signals, children and inherited descriptors.
+pub fn run(unit_folder: &Path) -> io::Result<()> {
+    // Only a group leader is refused, and that is already outside the server's group.
+    let _ = rustix::process::setsid();
+    os::become_supervisor()?;
+    let unit = UnitFolder(unit_folder.canonicalize()?);
+
+    let Some(gate) = unit.gate()? else { return Ok(()) };
+    if unit.is_claimed()? {
+        return Ok(());
+    }
+    let spec: UnitSpec = unit.read(SPEC)?.ok_or_else(|| io::Error::other(format!("{SPEC} is missing")))?;
+    let life_lock = folder::private_file().open(unit.path(LOCK))?;
+    // Behind the gate only an observer's probe can hold this, and only for a moment.
+    life_lock.lock()?;
+    let mut inbox = Inbox::open(&unit)?;
+    let mut output = Output::open(&unit)?;
+    unit.reserve(EXIT)?;
+    unit.write(STARTED, &std::process::id())?;
+    drop(gate);
+
+    let exit = match start(&unit, &spec, &mut inbox, &output) {
+        Ok(program) => program.supervise(&mut inbox, &mut output)?,
+        Err(cause) => Exit::NotStarted(cause.to_string()),
+    };
+    output.sync();
+    unit.write(EXIT, &exit)
+}
+
+fn start(unit: &UnitFolder, spec: &UnitSpec, inbox: &mut Inbox, output: &Output) -> io::Result<Program> {
+    program::write_files(unit, spec)?;
+    let mut report = BTreeMap::new();
+    let mut listener = None;
+    if let Start::OnFirstConnection { port } = spec.start {
+        let socket = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
+            .map_err(|error| io::Error::other(format!("could not listen on port {port}: {error}")))?;
+        report.insert("port", socket.local_addr()?.port().to_string());
+        listener = Some(socket);
+    }
+    unit.write(RUNNING, &report)?;
+    release_launcher()?;
+
+    let mut may_start = listener.is_none();
+    loop {
+        if inbox.kill_deadline()?.is_some() {
+            return Err(io::Error::other(STOPPED_FIRST));
+        }
+        if may_start {
+            let stdin = listener.map_or_else(Stdio::null, |socket| OwnedFd::from(socket).into());
+            return Program::spawn(unit, spec, stdin, output.writer()?);
+        }
+        if let Some(socket) = &listener {
+            may_start = inbox.wait(socket.as_fd(), None)?;
+        }
+    }
+}
+
+/// The launcher reads standard error to its end, to learn that the unit is claimed or why it is not.
+fn release_launcher() -> io::Result<()> {
+    Ok(rustix::stdio::dup2_stderr(File::options().write(true).open("/dev/null")?)?)
+}
