@@ -1,6 +1,8 @@
 //! Hearth's development commands.
 
+mod clients;
 mod generate;
+mod lock;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -13,11 +15,17 @@ use clap::Parser;
 enum Task {
     /// Regenerate crates/api from Google's API definitions (needs npm)
     Generate,
+    /// Solve the conda environments again and rewrite their locks (needs micromamba)
+    Lock,
+    /// Install the end-to-end tests' clients, and print where they are
+    Clients,
 }
 
 fn main() -> Result<()> {
     match Task::parse() {
         Task::Generate => generate::run(),
+        Task::Lock => lock::run(),
+        Task::Clients => clients::run(),
     }
 }
 
