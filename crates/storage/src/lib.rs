@@ -1,0 +1,127 @@
+//! The Cloud Storage JSON API over a folder.
+//!
+//! Metadata lives in the store, and bytes live in immutable blob files with random names. A write makes its blob
+//! durable, commits the record that names it, and only then removes the blob that it replaced. So a crash can leave a
+//! spare file, which the next start sweeps, but never a record without its bytes.
+
+mod batch;
+mod blobs;
+mod body;
+mod buckets;
+mod call;
+mod catalog;
+mod checksum;
+mod conditions;
+mod copy;
+mod download;
+mod error;
+mod fields;
+mod glob;
+mod listing;
+mod multipart;
+mod names;
+mod objects;
+mod range;
+mod resumable;
+mod route;
+mod sweep;
+mod upload;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use axum::body::Body;
+use bytes::Bytes;
+use hearth_store::Store;
+use http::{Request, Response, StatusCode, Uri};
+
+use crate::blobs::Blobs;
+use crate::catalog::Catalog;
+pub use crate::error::Error;
+use crate::error::Result;
+use crate::route::Surface;
+
+/// What the caller of a request may reach.
+#[derive(Clone, Debug)]
+pub enum Access {
+    All,
+    /// Only the buckets of this project.
+    Project(String),
+    /// Only the resumable upload that the request's URL names.
+    UploadSession,
+}
+
+/// A request extension that says that the request came over TLS, so that links in the reply use `https`.
+#[derive(Clone, Copy, Debug)]
+pub struct Tls;
+
+/// A handle on the service. Clones share it.
+#[derive(Clone)]
+pub struct Storage {
+    catalog: Catalog,
+    blobs: Blobs,
+    upload_turns: Arc<resumable::Turns>,
+}
+
+impl Storage {
+    /// Creates the folder if it is absent, and starts to sweep it in the background.
+    pub async fn open(store: Store, folder: &Path) -> Result<Self, Error> {
+        let blobs = Blobs::open(folder).await?;
+        let storage = Self { catalog: Catalog::new(store, blobs.clone()), blobs, upload_turns: Arc::default() };
+        let sweeper = storage.clone();
+        tokio::spawn(async move {
+            if let Err(error) = sweeper.sweep(jiff::Timestamp::now()).await {
+                tracing::warn!(%error, "could not sweep the storage folder");
+            }
+        });
+        Ok(storage)
+    }
+
+    /// True for the paths that this API owns.
+    pub fn serves(path: &str) -> bool {
+        Surface::of(path).is_some()
+    }
+
+    /// Answers a request whose caller is already authenticated.
+    pub async fn handle(&self, access: Access, request: Request<Body>) -> Response<Body> {
+        let storage = self.clone();
+        // A task of its own, so that a client that hangs up cannot stop a write between two of its steps.
+        let answered = tokio::spawn(async move { storage.answer(access, request).await }).await;
+        answered.unwrap_or_else(|error| Error::internal(error).into_response())
+    }
+
+    /// True if the URL names a resumable upload. Such a URL is its own credential.
+    pub fn is_upload_session(uri: &Uri) -> bool {
+        matches!(Surface::of(uri.path()), Some((Surface::Upload, _)))
+            && call::Parameters::of(uri).text("upload_id").is_some()
+    }
+
+    /// Creates the bucket if it is absent. One that exists is left as it is, whichever project it belongs to.
+    pub async fn ensure_bucket(&self, project: &str, bucket: &str, location: &str) -> Result<(), Error> {
+        if self.catalog.find_bucket(bucket).await?.is_some() {
+            return Ok(());
+        }
+        let settings = fields::Fields::from_iter([("location".to_owned(), location.into())]);
+        match self.create_bucket(project, bucket, &settings).await {
+            Err(error) if error.status() != StatusCode::CONFLICT => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    pub async fn bucket_project(&self, bucket: &str) -> Result<Option<String>, Error> {
+        Ok(self.catalog.find_bucket(bucket).await?.map(|bucket| bucket.record.project))
+    }
+
+    /// Creates or replaces an object. Content that only adds to the end keeps the object's generation, so that a
+    /// reader that has pinned the generation can go on reading.
+    pub async fn put(&self, bucket: &str, name: &str, content: Bytes) -> Result<(), Error> {
+        self.put_growing(bucket, name, content).await
+    }
+
+    pub async fn size(&self, bucket: &str, name: &str) -> Result<Option<u64>, Error> {
+        Ok(self.catalog.find_object(bucket, name).await?.map(|object| object.content.size))
+    }
+}
+
+#[cfg(test)]
+mod tests;

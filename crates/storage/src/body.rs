@@ -1,0 +1,102 @@
+//! The body of a request, as a stream with its transport encoding removed.
+
+use std::time::Duration;
+
+use async_compression::tokio::bufread::GzipDecoder;
+use axum::body::Body;
+use bytes::Bytes;
+use futures::stream::BoxStream;
+use futures::{StreamExt, TryStreamExt};
+use tokio::io::AsyncBufRead;
+use tokio_util::io::{ReaderStream, StreamReader};
+
+use crate::blobs::BUFFER_BYTES;
+use crate::fields::Fields;
+use crate::{Error, Result};
+
+pub(crate) const MAX_JSON_BYTES: usize = 1 << 20;
+const MAX_DISCARDED_BYTES: usize = 128 << 20;
+const MAX_DISCARD_TIME: Duration = Duration::from_secs(5);
+
+/// Anything that yields bytes piece by piece.
+pub(crate) trait Source: Send {
+    fn chunk(&mut self) -> impl Future<Output = Result<Option<Bytes>>> + Send;
+
+    fn read_all(&mut self, what: &str, limit: usize) -> impl Future<Output = Result<Vec<u8>>> + Send {
+        async move {
+            let mut all = Vec::new();
+            while let Some(chunk) = self.chunk().await? {
+                if all.len() + chunk.len() > limit {
+                    return Err(Error::too_large(what, limit));
+                }
+                all.extend_from_slice(&chunk);
+            }
+            Ok(all)
+        }
+    }
+
+    /// Reads a JSON object. Nothing at all counts as an empty one.
+    fn json(&mut self) -> impl Future<Output = Result<Fields>> + Send {
+        async move {
+            let text = self.read_all("The JSON body", MAX_JSON_BYTES).await?;
+            if text.trim_ascii().is_empty() {
+                return Ok(Fields::new());
+            }
+            let fields: Option<Fields> = serde_json::from_slice(&text)
+                .map_err(|error| Error::invalid(format!("The body is not a JSON object: {error}.")))?;
+            Ok(fields.unwrap_or_default())
+        }
+    }
+}
+
+pub(crate) struct Incoming {
+    stream: BoxStream<'static, std::io::Result<Bytes>>,
+    pub was_compressed: bool,
+}
+
+impl Incoming {
+    pub fn plain(body: impl Into<Body>) -> Self {
+        Self::from_stream(body.into().into_data_stream().map_err(std::io::Error::other))
+    }
+
+    pub fn from_stream(stream: impl futures::Stream<Item = std::io::Result<Bytes>> + Send + 'static) -> Self {
+        Self { stream: stream.fuse().boxed(), was_compressed: false }
+    }
+
+    pub fn decode(body: Body, content_encoding: Option<&str>) -> Result<Self> {
+        let plain = Self::plain(body);
+        match content_encoding.map(str::to_ascii_lowercase).as_deref() {
+            None | Some("identity") => Ok(plain),
+            Some("gzip") => {
+                Ok(Self { was_compressed: true, ..Self::from_stream(gunzip(StreamReader::new(plain.stream))) })
+            }
+            Some(other) => Err(Error::refused(&format!("Content-Encoding: {other}"))),
+        }
+    }
+
+    /// Reads what is left, within limits. A client that is still sending would otherwise see a reset connection in
+    /// place of the reply.
+    pub async fn discard(mut self) {
+        let read = async {
+            let mut seen = 0;
+            while seen < MAX_DISCARDED_BYTES
+                && let Some(Ok(chunk)) = self.stream.next().await
+            {
+                seen += chunk.len();
+            }
+        };
+        let _ = tokio::time::timeout(MAX_DISCARD_TIME, read).await;
+    }
+}
+
+impl Source for Incoming {
+    async fn chunk(&mut self) -> Result<Option<Bytes>> {
+        self.stream.try_next().await.map_err(|error| Error::invalid(format!("The body could not be read: {error}.")))
+    }
+}
+
+pub(crate) fn gunzip<R: AsyncBufRead>(compressed: R) -> ReaderStream<GzipDecoder<R>> {
+    let mut decoder = GzipDecoder::new(compressed);
+    decoder.multiple_members(true);
+    ReaderStream::with_capacity(decoder, BUFFER_BYTES)
+}

@@ -1,0 +1,284 @@
+//! The records of buckets and objects, and the atomic changes to them.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::{io, ops};
+
+use hearth_store::{Document, Key, Store, Write};
+use jiff::Timestamp;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::blobs::{self, Blobs, NewBlob};
+use crate::checksum::Checksums;
+use crate::conditions::Conditions;
+use crate::fields::Fields;
+use crate::{Error, Result};
+
+pub(crate) const BUCKETS: &str = "storage.bucket";
+pub(crate) const OBJECTS: &str = "storage.object";
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Revision {
+    pub generation: u64,
+    pub metageneration: u64,
+    pub created: Timestamp,
+    pub updated: Timestamp,
+}
+
+impl Revision {
+    pub fn etag(&self) -> String {
+        format!("{:x}-{:x}", self.generation, self.metageneration)
+    }
+
+    pub fn touch(&mut self) {
+        self.metageneration += 1;
+        self.updated = Timestamp::now();
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Bucket {
+    pub name: String,
+    pub project: String,
+    pub revision: Revision,
+    pub fields: Fields,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Object {
+    pub bucket: String,
+    pub name: String,
+    pub revision: Revision,
+    pub fields: Fields,
+    /// No other object names this blob.
+    pub blob: String,
+    pub content: Content,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Content {
+    pub size: u64,
+    pub crc32c: u32,
+    /// Absent for a composite object, as at Google.
+    pub md5: Option<String>,
+    pub components: Option<u32>,
+}
+
+impl From<&Checksums> for Content {
+    fn from(checksums: &Checksums) -> Self {
+        Self { size: checksums.size(), crc32c: checksums.crc32c(), md5: Some(checksums.md5()), components: None }
+    }
+}
+
+/// What the store keeps as one document.
+pub(crate) trait Record: Serialize + DeserializeOwned {
+    fn key(&self) -> Key;
+    fn parent(&self) -> &str;
+}
+
+impl Record for Bucket {
+    fn key(&self) -> Key {
+        Key::new(BUCKETS, &self.name)
+    }
+
+    fn parent(&self) -> &str {
+        &self.project
+    }
+}
+
+impl Record for Object {
+    fn key(&self) -> Key {
+        Key::new(OBJECTS, object_key(&self.bucket, &self.name))
+    }
+
+    fn parent(&self) -> &str {
+        &self.bucket
+    }
+}
+
+pub(crate) fn object_key(bucket: &str, name: &str) -> String {
+    format!("{bucket}/{name}")
+}
+
+/// A record, and the version of the document that it was read from (0 for a new one).
+#[derive(Clone)]
+pub(crate) struct Stored<T> {
+    pub record: T,
+    pub version: i64,
+}
+
+impl<T> ops::Deref for Stored<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.record
+    }
+}
+
+impl<T: Record> Stored<T> {
+    pub fn read(document: &Document) -> Result<Self> {
+        Ok(Self { record: serde_json::from_str(&document.body)?, version: document.version })
+    }
+
+    pub fn put(&self) -> Result<Write> {
+        let (Key { kind, name }, parent) = (self.key(), self.parent().to_owned());
+        let body = serde_json::to_string(&self.record)?;
+        Ok(Write::Put(Document { kind, name, parent, version: self.version, body, ..Document::default() }))
+    }
+
+    pub fn delete(&self) -> Write {
+        Write::Delete(self.key(), self.version)
+    }
+}
+
+/// Where a new object goes, and what it is called.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Target {
+    /// As it was when the caller's access was checked.
+    pub bucket: Bucket,
+    pub name: String,
+    pub fields: Fields,
+    pub conditions: Conditions,
+}
+
+/// A new object that is ready to be committed, and the one that it replaces.
+pub(crate) struct Draft {
+    pub object: Stored<Object>,
+    pub replaced: Option<Object>,
+    bucket: Write,
+}
+
+#[derive(Clone)]
+pub(crate) struct Catalog {
+    pub store: Store,
+    blobs: Blobs,
+    last_generation: Arc<AtomicU64>,
+}
+
+impl Catalog {
+    pub fn new(store: Store, blobs: Blobs) -> Self {
+        Self { store, blobs, last_generation: Arc::default() }
+    }
+
+    pub async fn find<T: Record>(&self, kind: &str, name: &str) -> Result<Option<Stored<T>>> {
+        self.store.get(kind, name).await?.as_ref().map(Stored::read).transpose()
+    }
+
+    pub async fn find_bucket(&self, name: &str) -> Result<Option<Stored<Bucket>>> {
+        self.find(BUCKETS, name).await
+    }
+
+    pub async fn bucket(&self, name: &str) -> Result<Stored<Bucket>> {
+        self.find_bucket(name).await?.ok_or_else(|| no_bucket(name))
+    }
+
+    pub async fn find_object(&self, bucket: &str, name: &str) -> Result<Option<Stored<Object>>> {
+        self.find(OBJECTS, &object_key(bucket, name)).await
+    }
+
+    pub async fn object(&self, wanted: &Wanted<'_>) -> Result<Stored<Object>> {
+        let Wanted { bucket, name, generation, conditions } = wanted;
+        let found = self.find_object(bucket, name).await?;
+        let object = found
+            .filter(|object| generation.is_none_or(|generation| generation == object.revision.generation))
+            .ok_or_else(|| Error::not_found(format!("No such object: {bucket}/{name}")))?;
+        conditions.check(Some(&object.revision))?;
+        Ok(object)
+    }
+
+    /// Reads an object's record and takes hold of its blob. A writer may remove the blob between the two steps, and
+    /// then the record has changed too, so both are done again.
+    pub async fn hold<T, F>(&self, wanted: &Wanted<'_>, take: impl Fn(PathBuf) -> F) -> Result<(Stored<Object>, T)>
+    where
+        F: Future<Output = io::Result<T>>,
+    {
+        let mut missing = None;
+        loop {
+            let object = self.object(wanted).await?;
+            match take(self.blobs.path(&object.blob)).await {
+                Ok(held) => return Ok((object, held)),
+                Err(error) if error.kind() == io::ErrorKind::NotFound && missing.as_ref() != Some(&object.blob) => {
+                    missing = Some(object.record.blob);
+                }
+                Err(error) => return Err(Error::internal(format!("blob {}: {error}", object.blob))),
+            }
+        }
+    }
+
+    /// A generation is the time in microseconds, as at Google, but it rises even if the clock does not.
+    pub fn new_revision(&self, after: u64) -> Revision {
+        let now = Timestamp::now();
+        self.last_generation.fetch_max(after.max(now.as_microsecond().unsigned_abs()), Ordering::Relaxed);
+        let generation = self.last_generation.fetch_add(1, Ordering::Relaxed) + 1;
+        Revision { generation, metageneration: 1, created: now, updated: now }
+    }
+
+    /// Commits, or returns false if another request changed one of the records first.
+    pub async fn try_commit(&self, writes: Vec<Write>) -> Result<bool> {
+        match self.store.commit(writes).await {
+            Ok(_) => Ok(true),
+            Err(hearth_store::Error::Conflict(_)) => Ok(false),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    /// Checks the target's preconditions against what is stored now.
+    pub async fn draft(&self, target: &Target, blob: &NewBlob, content: &Content) -> Result<Draft> {
+        let bucket = self.bucket(&target.bucket.name).await?;
+        // During a long upload, the bucket's name may have passed to another project.
+        if bucket.revision.generation != target.bucket.revision.generation {
+            return Err(no_bucket(&bucket.name));
+        }
+        let old = self.find_object(&bucket.name, &target.name).await?;
+        target.conditions.check(old.as_ref().map(|old| &old.revision))?;
+        let mut fields = target.fields.clone();
+        fields.entry("contentType").or_insert("application/octet-stream".into());
+        fields.entry("storageClass").or_insert(bucket.fields.get("storageClass").cloned().unwrap_or_default());
+        let record = Object {
+            bucket: bucket.name.clone(),
+            name: target.name.clone(),
+            revision: self.new_revision(old.as_ref().map_or(0, |old| old.revision.generation)),
+            fields,
+            blob: blob.id.clone(),
+            content: content.clone(),
+        };
+        Ok(Draft {
+            object: Stored { record, version: old.as_ref().map_or(0, |old| old.version) },
+            replaced: old.map(|old| old.record),
+            bucket: Write::Expect(bucket.key(), bucket.version),
+        })
+    }
+
+    /// Commits the draft with the other writes. `None` means that it lost a race, and must be drafted again.
+    pub async fn publish(&self, draft: Draft, blob: &mut NewBlob, mut writes: Vec<Write>) -> Result<Option<Object>> {
+        writes.extend([draft.bucket, draft.object.put()?]);
+        // A commit runs to its end even if this future is dropped, so the blob stays unless it surely did not happen.
+        blob.kept = true;
+        if !self.try_commit(writes).await? {
+            blob.kept = false;
+            return Ok(None);
+        }
+        if let Some(replaced) = &draft.replaced {
+            self.discard_blob(replaced).await;
+        }
+        Ok(Some(draft.object.record))
+    }
+
+    pub async fn discard_blob(&self, object: &Object) {
+        blobs::discard(&self.blobs.path(&object.blob)).await;
+    }
+}
+
+/// An object that a request asks for.
+pub(crate) struct Wanted<'a> {
+    pub bucket: &'a str,
+    pub name: &'a str,
+    pub generation: Option<u64>,
+    pub conditions: Conditions,
+}
+
+fn no_bucket(name: &str) -> Error {
+    Error::not_found(format!("The bucket {name} does not exist."))
+}

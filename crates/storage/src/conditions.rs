@@ -1,0 +1,69 @@
+//! Preconditions on generations, metagenerations and entity tags.
+
+use http::StatusCode;
+use serde::{Deserialize, Serialize};
+
+use crate::call::Call;
+use crate::catalog::Revision;
+use crate::{Error, Result};
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Conditions {
+    generation: Option<u64>,
+    not_generation: Option<u64>,
+    metageneration: Option<u64>,
+    not_metageneration: Option<u64>,
+    etags: Option<String>,
+    not_etags: Option<String>,
+}
+
+impl Conditions {
+    pub fn of(call: &Call) -> Result<Self> {
+        Ok(Self {
+            etags: call.header("if-match").map(str::to_owned),
+            not_etags: call.header("if-none-match").map(str::to_owned),
+            ..Self::with_prefix(call, "if")?
+        })
+    }
+
+    pub fn of_source(call: &Call) -> Result<Self> {
+        Self::with_prefix(call, "ifSource")
+    }
+
+    pub fn on_generation(generation: Option<u64>) -> Self {
+        Self { generation, ..Self::default() }
+    }
+
+    fn with_prefix(call: &Call, prefix: &str) -> Result<Self> {
+        let number = |name| call.parameters.number(&format!("{prefix}{name}"));
+        Ok(Self {
+            generation: number("GenerationMatch")?,
+            not_generation: number("GenerationNotMatch")?,
+            metageneration: number("MetagenerationMatch")?,
+            not_metageneration: number("MetagenerationNotMatch")?,
+            ..Self::default()
+        })
+    }
+
+    /// `current` is `None` for a resource that does not exist, which has generation 0.
+    pub fn check(&self, current: Option<&Revision>) -> Result<()> {
+        let generation = current.map_or(0, |revision| revision.generation);
+        let metageneration = current.map(|revision| revision.metageneration);
+        let lists_etag = |list: &str| {
+            let mut tags = list.split(',').map(|tag| tag.trim().trim_matches('"'));
+            current.is_some_and(|revision| tags.any(|tag| tag == "*" || tag == revision.etag()))
+        };
+        let failed = self.generation.is_some_and(|wanted| wanted != generation)
+            || self.metageneration.is_some_and(|wanted| wanted != metageneration.unwrap_or(0))
+            || self.etags.as_deref().is_some_and(|list| !lists_etag(list))
+            || (current.is_none() && self.not_generation.is_some());
+        if failed {
+            let message = "At least one of the preconditions did not hold.";
+            return Err(Error::new(StatusCode::PRECONDITION_FAILED, "conditionNotMet", message));
+        }
+        let unchanged = self.not_generation == Some(generation)
+            || (self.not_metageneration.is_some() && self.not_metageneration == metageneration)
+            || self.not_etags.as_deref().is_some_and(lists_etag);
+        if unchanged { Err(Error::new(StatusCode::NOT_MODIFIED, "notModified", "Not modified.")) } else { Ok(()) }
+    }
+}

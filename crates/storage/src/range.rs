@@ -1,0 +1,71 @@
+//! The `Range` header of a download, and the `Content-Range` header of an upload.
+
+use std::ops::Range;
+
+use crate::{Error, Result};
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Selection {
+    Whole,
+    Part(Range<u64>),
+    Unsatisfiable,
+}
+
+/// What a `Range` header selects of `size` bytes. Anything but one well-formed range is ignored, as HTTP allows.
+pub(crate) fn select(header: &str, size: u64) -> Selection {
+    let requested = || match header.trim().strip_prefix("bytes=")?.split_once('-')? {
+        ("", suffix) => Some(size.saturating_sub(number(suffix)?)..size),
+        (first, "") => Some(number(first)?..size),
+        (first, last) => {
+            let (first, last) = (number(first)?, number(last)?);
+            (first <= last).then(|| first..last.saturating_add(1).min(size))
+        }
+    };
+    match requested() {
+        None => Selection::Whole,
+        Some(range) if range.is_empty() => Selection::Unsatisfiable,
+        Some(range) => Selection::Part(range),
+    }
+}
+
+/// What one request of a resumable upload carries.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Chunk {
+    pub span: Span,
+    /// The size of the whole object, once the client knows it.
+    pub total: Option<u64>,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Span {
+    /// No bytes: the client asks how far the upload is.
+    Nothing,
+    Exactly(Range<u64>),
+    /// Everything from this offset to the end of the object.
+    Rest(u64),
+}
+
+impl Chunk {
+    pub fn parse(header: Option<&str>) -> Result<Self> {
+        let Some(header) = header else { return Ok(Self { span: Span::Rest(0), total: None }) };
+        let parse = || {
+            let (span, total) = header.trim().strip_prefix("bytes ")?.split_once('/')?;
+            let total = if total == "*" { None } else { Some(number(total)?) };
+            let span = match span.split_once('-') {
+                None => (span == "*").then_some(Span::Nothing)?,
+                Some((first, "*")) => Span::Rest(number(first)?),
+                Some((first, last)) => {
+                    let range = number(first)?..number(last)?.checked_add(1)?;
+                    (!range.is_empty() && total.is_none_or(|total| range.end <= total))
+                        .then_some(Span::Exactly(range))?
+                }
+            };
+            Some(Self { span, total })
+        };
+        parse().ok_or_else(|| Error::invalid("Content-Range must be like bytes 0-99/100, bytes 0-99/* or bytes */100."))
+    }
+}
+
+fn number(digits: &str) -> Option<u64> {
+    digits.parse().ok().filter(|_| !digits.starts_with('+'))
+}
