@@ -10,7 +10,6 @@ use crate::blobs::MAX_OBJECT_BYTES;
 use crate::body::{Incoming, Source};
 use crate::call::{Call, Reply, json_reply};
 use crate::catalog::{Content, Target, Wanted};
-use crate::checksum::Claims;
 use crate::conditions::Conditions;
 use crate::fields::{self, Fields};
 use crate::{Error, Result, Storage, names, objects};
@@ -111,6 +110,7 @@ impl Storage {
         if !(1..=MAX_COMPOSE_SOURCES).contains(&request.source_objects.len()) {
             return Err(Error::invalid(format!("sourceObjects must have 1 to {MAX_COMPOSE_SOURCES} entries.")));
         }
+        // Its checksums are not verified: gcloud sends those of the first source.
         let sent = request.destination.unwrap_or_default();
         let target = self.target(call, place, &sent).await?;
         loop {
@@ -129,7 +129,6 @@ impl Storage {
             if size > MAX_OBJECT_BYTES {
                 return Err(Error::too_large("The object", MAX_OBJECT_BYTES));
             }
-            Claims::in_resource(&sent).verify(crc32c, None)?;
             let mut blob = self.blobs.concatenate(files).await?;
             let content = Content { size, crc32c, md5: None, components: Some(components) };
             let draft = self.catalog.draft(&target, &blob, &content).await?;
