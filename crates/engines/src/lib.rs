@@ -1,0 +1,33 @@
+//! From a workload or a cluster to arguments, environment and files. Nothing here does I/O.
+
+mod context;
+mod daemons;
+mod driver;
+mod environment;
+mod failure;
+mod fit;
+mod formats;
+mod jvm;
+mod logging;
+mod properties;
+mod site;
+mod sizing;
+
+pub use context::{ClusterContext, Install, JobContext, StorageAccess};
+pub use daemons::{cluster_files, master, metastore, worker};
+pub use driver::{driver, driver_memory_mb};
+pub use failure::failure_cause;
+pub use properties::{check_cluster_properties, check_job_properties};
+pub use sizing::{Demand, Host, Sizing, max_workers, size_cluster};
+
+type Properties = std::collections::BTreeMap<String, String>;
+
+fn properties_of<const N: usize>(pairs: [(&str, &str); N]) -> Properties {
+    pairs.into_iter().map(|(key, value)| (key.to_owned(), value.to_owned())).collect()
+}
+
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(7470);
+    proptest::test_runner::Config { rng_seed, failure_persistence: None, ..Default::default() }
+}

@@ -1,0 +1,83 @@
+//! What the caller knows about a cluster and a job.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use crate::{Host, Properties, Sizing, properties};
+
+/// Where an image's parts are on this machine.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Install {
+    pub prefix: PathBuf,
+    pub java_home: PathBuf,
+    pub python: PathBuf,
+    pub spark_home: PathBuf,
+    pub gcs_connector: PathBuf,
+    pub hearth_jar: PathBuf,
+    pub examples_jar: PathBuf,
+}
+
+#[derive(Clone, PartialEq, Eq)]
+pub struct StorageAccess {
+    /// Such as `http://127.0.0.1:7470`, with no final slash.
+    pub endpoint: String,
+    pub token: String,
+}
+
+#[derive(Clone, PartialEq, Eq)]
+pub struct ClusterContext {
+    pub name: String,
+    pub project: String,
+    /// The cluster's own, deleted with it.
+    pub folder: PathBuf,
+    pub secret: String,
+    pub install: Install,
+    pub host: Host,
+    pub sizing: Sizing,
+    /// With their prefixes, as in `spark:spark.executor.memory`.
+    pub properties: BTreeMap<String, String>,
+    /// The server's `HOME`, `USER`, `PATH`, `LANG`, `TZ`, and its proxy and CA variables.
+    pub inherited_env: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct JobContext {
+    pub id: String,
+    pub work_dir: PathBuf,
+    /// `None` runs Spark in local mode.
+    pub master_url: Option<String>,
+    /// `None` gives the job a private catalog in its working folder.
+    pub metastore_port: Option<u16>,
+    pub storage: StorageAccess,
+}
+
+impl ClusterContext {
+    /// The properties of one file, such as `spark`, without their prefix.
+    pub(crate) fn section(&self, prefix: &str) -> Properties {
+        properties::section(&self.properties, prefix)
+    }
+}
+
+// Written out so that a log line cannot carry the token or the secret.
+impl fmt::Debug for StorageAccess {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("StorageAccess").field("endpoint", &self.endpoint).finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for ClusterContext {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("ClusterContext")
+            .field("name", &self.name)
+            .field("project", &self.project)
+            .field("folder", &self.folder)
+            .field("sizing", &self.sizing)
+            .finish_non_exhaustive()
+    }
+}
+
+pub(crate) fn text(path: impl AsRef<Path>) -> String {
+    path.as_ref().to_string_lossy().into_owned()
+}

@@ -1,0 +1,98 @@
+//! A cluster's long-running processes.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use hearth_runtime::{Start, UnitSpec};
+
+use crate::context::text;
+use crate::environment::{self, PrivateFolder};
+use crate::formats::{properties_file, site_file};
+use crate::logging::log_file;
+use crate::site::{self, Catalog};
+use crate::{ClusterContext, Properties, StorageAccess, fit, jvm, properties_of};
+
+/// A worker offers its size this many times over, and the master holds each job to one of those shares.
+const JOBS_PER_WORKER: u64 = 32;
+const DAEMON_MEMORY_MB: u64 = 512;
+const DEFAULTS_FILE: &str = "conf/spark-defaults.conf";
+const LOG_FILE: &str = "conf/log4j2.properties";
+
+/// Files to write under the cluster's folder before any daemon starts, by relative path. They hold no secret.
+pub fn cluster_files(cluster: &ClusterContext) -> BTreeMap<String, String> {
+    // Executors' logs and copies of files would otherwise stay for as long as the cluster.
+    let mut spark =
+        properties_of([("spark.worker.cleanup.enabled", "true"), ("spark.worker.cleanup.appDataTtl", "3600")]);
+    spark.extend(cluster.section("spark"));
+    fit::to_cluster(&mut spark, &cluster.sizing, &cluster.host);
+    spark.retain(|key, _| !key.starts_with("spark.worker.resource"));
+    spark.extend(environment::fixed_properties(cluster));
+    spark.extend(properties_of([
+        ("spark.deploy.recoveryMode", "NONE"),
+        ("spark.master.rest.enabled", "false"),
+        ("spark.master.ui.port", "0"),
+        // A master on the next port up would be one that its workers never find.
+        ("spark.port.maxRetries", "0"),
+        ("spark.worker.ui.port", "0"),
+    ]));
+    properties_of([
+        (DEFAULTS_FILE, &properties_file(&spark)),
+        (LOG_FILE, &log_file(&properties_of([("org.apache.spark.deploy", "info")]))),
+        ("conf/core-site.xml", &site_file(&site::core(cluster, None, &cluster.folder.join("tmp")))),
+        ("conf/hive-site.xml", &site_file(&cluster.section("hive"))),
+    ])
+}
+
+/// The standalone master, on `port` or on any free one for 0. It reports `url`, `port`, `workers` (the live ones'
+/// instance names, with commas) and `backlog` (how many executors jobs have asked for and not been given).
+pub fn master(cluster: &ClusterContext, port: u16, work_dir: &Path) -> UnitSpec {
+    let main = ["hearth.Master", &port.to_string(), &text(cluster.folder.join(DEFAULTS_FILE))];
+    daemon(cluster, PrivateFolder::new(work_dir), &cluster.folder.join("conf"), &main)
+}
+
+/// One instance's worker. Its executors, and their Python processes, inherit its environment.
+pub fn worker(cluster: &ClusterContext, instance: &str, master_url: &str, work_dir: &Path) -> UnitSpec {
+    let main = [
+        "org.apache.spark.deploy.worker.Worker",
+        "--host",
+        "127.0.0.1",
+        "--port",
+        "0",
+        "--webui-port",
+        "0",
+        "--cores",
+        &(u64::from(cluster.sizing.worker_cores) * JOBS_PER_WORKER).to_string(),
+        "--memory",
+        &format!("{}m", cluster.sizing.worker_memory_mb * JOBS_PER_WORKER),
+        "--work-dir",
+        &text(work_dir.join("executors")),
+        "--properties-file",
+        &text(cluster.folder.join(DEFAULTS_FILE)),
+        master_url,
+    ];
+    let mut spec = daemon(cluster, PrivateFolder::new(work_dir), &cluster.folder.join("conf"), &main);
+    // The public name is the one thing that a worker tells the master and that Hearth can choose.
+    spec.env.extend(properties_of([("HEARTH_INSTANCE", instance), ("SPARK_PUBLIC_DNS", instance)]));
+    spec
+}
+
+/// The Hive metastore, which starts at the first connection to `port`, or to any free one for 0.
+pub fn metastore(cluster: &ClusterContext, port: u16, storage: &StorageAccess, work_dir: &Path) -> UnitSpec {
+    let mut folder = PrivateFolder::new(work_dir);
+    let mut hive: Properties = site::hive(cluster, Catalog::Embedded(&cluster.folder), &folder.temporary());
+    hive.remove("hive.metastore.uris");
+    folder.add("conf/hive-site.xml", site_file(&hive));
+    folder.add("conf/core-site.xml", site_file(&site::core(cluster, Some(storage), &folder.temporary())));
+    let conf = folder.conf();
+    UnitSpec { start: Start::OnFirstConnection { port }, ..daemon(cluster, folder, &conf, &["hearth.Metastore"]) }
+}
+
+fn daemon(cluster: &ClusterContext, folder: PrivateFolder, conf: &Path, main: &[&str]) -> UnitSpec {
+    let mut options = jvm::common_options(&folder.temporary(), &cluster.folder.join(LOG_FILE));
+    let light = ["-XX:+UseSerialGC", "-Xms32m", "-XX:+ExitOnOutOfMemoryError"];
+    options.extend(jvm::COORDINATING.iter().chain(&light).map(ToString::to_string));
+    let mut argv = jvm::command(&cluster.install, DAEMON_MEMORY_MB, vec![text(conf)], options);
+    argv.extend(main.iter().map(ToString::to_string));
+    let env = environment::variables(cluster, conf, &folder.temporary());
+    UnitSpec { argv, env, files: folder.files, start: Start::Now }
+}

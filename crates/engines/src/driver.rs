@@ -1,0 +1,176 @@
+//! A job's driver.
+
+use std::path::Path;
+
+use hearth_model::workload::{Program, Script, Workload};
+use hearth_runtime::{Start, UnitSpec};
+use serde_json::json;
+
+use crate::context::text;
+use crate::environment::{self, PrivateFolder};
+use crate::fit::{self, INITIAL_EXECUTORS, MAX_EXECUTORS, MIN_EXECUTORS};
+use crate::formats::{properties_file, site_file};
+use crate::logging::log_file;
+use crate::properties::{MIB, count, size_mb};
+use crate::site::{self, Catalog};
+use crate::sizing::max_driver_memory_mb;
+use crate::{ClusterContext, JobContext, Properties, jvm, properties_of};
+
+/// The heap that [`driver`] gives this workload.
+pub fn driver_memory_mb(cluster: &ClusterContext, workload: &Workload) -> u64 {
+    let asked = chosen_properties(cluster, workload).0.get("spark.driver.memory").and_then(|size| size_mb(size, MIB));
+    // On a single node, the driver runs the tasks too.
+    let default = cluster.sizing.worker_memory_mb.min(if cluster.sizing.workers == 0 { 4096 } else { 2048 });
+    asked.unwrap_or(default.min(max_driver_memory_mb(&cluster.host)))
+}
+
+/// The driver's output starts with a warning for each of the job's properties that had to be changed.
+pub fn driver(cluster: &ClusterContext, job: &JobContext, workload: &Workload) -> UnitSpec {
+    let mut folder = PrivateFolder::new(&job.work_dir);
+    let (conf, temporary) = (folder.conf(), folder.temporary());
+    let catalog = job.metastore_port.map_or(Catalog::Embedded(&folder.path), |port| Catalog::Served { port });
+    let hive = site::hive(cluster, catalog, &temporary);
+    folder.add("conf/hive-site.xml", site_file(&hive));
+    folder.add("conf/core-site.xml", site_file(&site::core(cluster, Some(&job.storage), &temporary)));
+    let log_file = folder.add("conf/log4j2.properties", log_file(&workload.log_levels));
+    let common_options = jvm::common_options(&temporary, &log_file);
+
+    let (chosen, warnings) = chosen_properties(cluster, workload);
+    let memory_mb = driver_memory_mb(cluster, workload);
+    let mut properties = default_properties(cluster, job, &chosen);
+    properties.extend(chosen);
+    properties.insert("spark.driver.memory".into(), format!("{memory_mb}m"));
+    fix_properties(&mut properties, cluster);
+    prepare_executors(&mut properties, &conf, &common_options);
+    let properties_path = folder.add("conf/spark-defaults.conf", properties_file(&properties));
+    let plan = folder.add("plan.json", plan(cluster, workload, &properties_path, &warnings));
+
+    let mut class_path = vec![text(&conf)];
+    class_path.extend(properties.get("spark.driver.extraClassPath").cloned());
+    let mut options = common_options;
+    options.push(format!("-Dderby.stream.error.file={}", text(folder.path.join("derby.log"))));
+    options.extend(driver_options(&properties));
+    let mut argv = jvm::command(&cluster.install, memory_mb, class_path, options);
+    argv.extend(["hearth.Driver".into(), text(plan)]);
+
+    let mut env = environment::variables(cluster, &conf, &temporary);
+    if let Some(libraries) = properties.get("spark.driver.extraLibraryPath") {
+        let name = if cfg!(target_os = "macos") { "DYLD_LIBRARY_PATH" } else { "LD_LIBRARY_PATH" };
+        prepend(&mut env, name, libraries, ":");
+    }
+    UnitSpec { argv, env, files: folder.files, start: Start::Now }
+}
+
+/// The job's properties over the cluster's, fitted. The cluster's own gave their warnings when it was created.
+fn chosen_properties(cluster: &ClusterContext, workload: &Workload) -> (Properties, Vec<String>) {
+    let mut properties = cluster.section("spark");
+    fit::to_cluster(&mut properties, &cluster.sizing, &cluster.host);
+    properties.extend(workload.properties.clone());
+    let warnings = fit::to_cluster(&mut properties, &cluster.sizing, &cluster.host);
+    (properties, warnings)
+}
+
+fn default_properties(cluster: &ClusterContext, job: &JobContext, chosen: &Properties) -> Properties {
+    let sizing = &cluster.sizing;
+    let mut properties = properties_of([
+        ("spark.app.name", &job.id),
+        ("spark.master", &job.master_url.clone().unwrap_or_else(|| format!("local[{}]", sizing.worker_cores))),
+        ("spark.sql.catalogImplementation", "hive"),
+        ("spark.ui.enabled", "false"),
+        ("spark.ui.port", "0"),
+        ("spark.ui.showConsoleProgress", "false"),
+    ]);
+    if job.master_url.is_some() {
+        let worker_cores = u64::from(sizing.worker_cores.max(1));
+        let cores = count(chosen, "spark.executor.cores").or(count(chosen, "spark.cores.max")).unwrap_or(worker_cores);
+        let cores = cores.clamp(1, worker_cores);
+        let memory_mb = (sizing.worker_memory_mb / (worker_cores / cores)).max(512);
+        let initial = count(chosen, "spark.executor.instances")
+            .unwrap_or(sizing.workers.into())
+            .min(count(chosen, MAX_EXECUTORS).unwrap_or(u64::MAX))
+            .max(count(chosen, MIN_EXECUTORS).unwrap_or(0));
+        properties.extend(properties_of([
+            ("spark.dynamicAllocation.enabled", "true"),
+            ("spark.dynamicAllocation.shuffleTracking.enabled", "true"),
+            (INITIAL_EXECUTORS, &initial.to_string()),
+            ("spark.executor.cores", &cores.to_string()),
+            ("spark.executor.memory", &format!("{memory_mb}m")),
+        ]));
+    }
+    properties
+}
+
+fn fix_properties(properties: &mut Properties, cluster: &ClusterContext) {
+    let connector = site::fixed_connector_settings();
+    properties.retain(|key, _| {
+        !key.strip_prefix("spark.hadoop.").is_some_and(|key| connector.contains_key(key) || site::is_impersonation(key))
+    });
+    properties.extend(environment::fixed_properties(cluster));
+    properties.extend(properties_of([
+        ("spark.authenticate.secret", &cluster.secret),
+        ("spark.blockManager.port", "0"),
+        ("spark.driver.bindAddress", "127.0.0.1"),
+        ("spark.driver.blockManager.port", "0"),
+        ("spark.driver.host", "127.0.0.1"),
+        ("spark.driver.port", "0"),
+        ("spark.hearth.workers", &cluster.sizing.workers.to_string()),
+        ("spark.plugins.defaultList", "hearth.JobPlugin"),
+    ]));
+}
+
+/// Executors read the job's own site files and log levels. They keep Java's default collector, since a program may
+/// choose another in code.
+fn prepare_executors(properties: &mut Properties, conf: &Path, common_options: &[String]) {
+    let mut options = common_options.to_vec();
+    options.extend(jvm::COMPUTING.iter().map(ToString::to_string));
+    prepend(properties, "spark.executor.defaultJavaOptions", &jvm::join_options(&options), " ");
+    prepend(properties, "spark.executor.extraClassPath", &text(conf), ":");
+}
+
+/// The user's options come last, so that they win.
+fn driver_options(properties: &Properties) -> Vec<String> {
+    let chosen: Vec<String> = ["spark.driver.defaultJavaOptions", "spark.driver.extraJavaOptions"]
+        .iter()
+        .filter_map(|key| jvm::split_options(properties.get(*key)?))
+        .flatten()
+        .filter(|option| !option.is_empty())
+        .collect();
+    let runs_tasks = properties.get("spark.master").is_some_and(|master| master.starts_with("local"));
+    let compiler = if runs_tasks { jvm::COMPUTING } else { jvm::COORDINATING };
+    let collector = (!chosen.iter().any(|option| jvm::selects_collector(option))).then_some(&"-XX:+UseParallelGC");
+    // Java collects the whole heap each time that loaded classes outgrow this.
+    let class_space = ["-XX:MetaspaceSize=256m"];
+    compiler.iter().chain(collector).chain(&class_space).map(ToString::to_string).chain(chosen).collect()
+}
+
+fn prepend(map: &mut Properties, key: &str, first: &str, separator: &str) {
+    let rest = map.get(key).map(|rest| format!("{separator}{rest}")).unwrap_or_default();
+    map.insert(key.into(), format!("{first}{rest}"));
+}
+
+/// The JSON form of `hearth.Plan`.
+fn plan(cluster: &ClusterContext, workload: &Workload, properties_path: &Path, warnings: &[String]) -> String {
+    let (key, program) = match &workload.program {
+        Program::Jar { uri } => ("mainJar", json!(uri)),
+        Program::Class { name } => ("mainClass", json!(name)),
+        Program::Python { uri } => ("mainPython", json!(uri)),
+        Program::Sql { script: Script::File { uri }, variables } => {
+            ("sql", json!({"uri": uri, "variables": variables}))
+        }
+        Program::Sql { script: Script::Queries(queries), variables } => {
+            ("sql", json!({"queries": queries, "variables": variables}))
+        }
+    };
+    json!({
+        key: program,
+        "warnings": warnings,
+        "propertiesFile": text(properties_path),
+        "examplesJar": text(&cluster.install.examples_jar),
+        "args": workload.args,
+        "jars": workload.jars,
+        "pythonFiles": workload.python_files,
+        "files": workload.files,
+        "archives": workload.archives,
+    })
+    .to_string()
+}

@@ -1,0 +1,85 @@
+//! What every unit of a cluster has in common: its environment, its private folder and its guards.
+
+use std::path::{Path, PathBuf};
+
+use crate::context::text;
+use crate::{ClusterContext, Properties, jvm, properties_of};
+
+/// Hearth's files in a unit's working folder are under this one name, which leaves the rest to a job's inputs.
+const PRIVATE: &str = ".hearth";
+const REFUSING_ADDRESS: &str = "127.0.0.1:1";
+
+/// A unit's private folder, and the files to be written in it.
+pub(crate) struct PrivateFolder {
+    pub path: PathBuf,
+    pub files: Properties,
+}
+
+impl PrivateFolder {
+    pub fn new(work_dir: &Path) -> Self {
+        let mut folder = Self { path: work_dir.join(PRIVATE), files: Properties::new() };
+        // Java does not create its temporary folder.
+        folder.add("tmp/.keep", String::new());
+        folder
+    }
+
+    /// Returns the path that the file will have.
+    pub fn add(&mut self, name: &str, content: String) -> PathBuf {
+        self.files.insert(format!("{PRIVATE}/{name}"), content);
+        self.path.join(name)
+    }
+
+    pub fn temporary(&self) -> PathBuf {
+        self.path.join("tmp")
+    }
+
+    pub fn conf(&self) -> PathBuf {
+        self.path.join("conf")
+    }
+}
+
+pub(crate) fn variables(cluster: &ClusterContext, conf: &Path, temporary: &Path) -> Properties {
+    let install = &cluster.install;
+    let mut env = cluster.inherited_env.clone();
+    let inherited_path = env.get("PATH").map_or("/usr/bin:/bin", String::as_str);
+    let path = format!("{}:{inherited_path}", text(install.prefix.join("bin")));
+    env.extend(properties_of([
+        ("PATH", &path),
+        // Java takes the encoding of file names from the locale, and this one is always installed.
+        ("LANG", "C.UTF-8"),
+        ("PYSPARK_PYTHON", &text(&install.python)),
+        ("PYTHONNOUSERSITE", "1"),
+        ("TMPDIR", &text(temporary)),
+    ]));
+    env.extend(cluster.section("spark-env"));
+    for name in ["NO_PROXY", "no_proxy"] {
+        let others = env.get(name).map(|hosts| format!(",{hosts}")).unwrap_or_default();
+        env.insert(name.into(), format!("127.0.0.1,localhost{others}"));
+    }
+    env.extend(properties_of([
+        ("GCE_METADATA_HOST", REFUSING_ADDRESS),
+        ("GCE_METADATA_IP", REFUSING_ADDRESS),
+        ("GCE_METADATA_ROOT", REFUSING_ADDRESS),
+        ("JAVA_HOME", &text(&install.java_home)),
+        ("SPARK_CONF_DIR", &text(conf)),
+        ("SPARK_DIST_CLASSPATH", &jvm::added_class_path(install)),
+        ("SPARK_HOME", &text(&install.spark_home)),
+        ("SPARK_LOCAL_DIRS", &text(temporary)),
+        ("SPARK_LOCAL_HOSTNAME", "127.0.0.1"),
+        ("SPARK_LOCAL_IP", "127.0.0.1"),
+        ("SPARK_SCALA_VERSION", "2.12"),
+        ("_SPARK_AUTH_SECRET", &cluster.secret),
+    ]));
+    env
+}
+
+/// Spark properties that hold in daemons and jobs alike, whatever the user sets.
+pub(crate) fn fixed_properties(cluster: &ClusterContext) -> Properties {
+    properties_of([
+        ("spark.authenticate", "true"),
+        ("spark.hearth.worker.cores", &cluster.sizing.worker_cores.to_string()),
+        ("spark.hearth.worker.memoryMb", &cluster.sizing.worker_memory_mb.to_string()),
+        ("spark.shuffle.service.enabled", "false"),
+        ("spark.ui.filters", "hearth.SecretFilter"),
+    ])
+}

@@ -1,0 +1,139 @@
+//! Finds why a driver failed in its output.
+
+const MAX_CAUSE_BYTES: usize = 1000;
+const MAX_MESSAGE_LINES: usize = 4;
+const TRACEBACK: &str = "Traceback (most recent call last):";
+const JAVA_MAIN: &str = "Exception in thread \"main\" ";
+/// Starts of lines in which Hearth's driver, Spark's launcher or Java gives up.
+const REFUSALS: [&str; 4] =
+    ["Job failed: ", "Error: ", "Unrecognized option: ", "Error occurred during initialization"];
+
+/// The cause of a failure, in a few lines, from the end of a failed driver's output.
+///
+/// What ends a program is the last report that it prints itself. Reports inside log records are of tasks that may
+/// have been retried, or of the shutdown that follows, so they count only when there is nothing else.
+pub fn failure_cause(output_tail: &str) -> Option<String> {
+    let lines: Vec<&str> = output_tail.lines().collect();
+    let mut cause = None;
+    let mut logged_error = None;
+    let mut rest = lines.as_slice();
+    while let Some((first, following)) = rest.split_first() {
+        let is_record = log_record(first).is_some();
+        let length = 1 + (0..following.len()).take_while(|&at| !starts_block(rest, at + 1, is_record)).count();
+        let (block, after) = rest.split_at(length);
+        match log_record(first) {
+            Some(("ERROR", message)) => logged_error = logged_error.or(Some(message.to_owned())),
+            Some(_) => {}
+            None => cause = report(block).or(cause),
+        }
+        rest = after;
+    }
+    // A long Java stack can push the start of its report out of the tail.
+    let root_cause = || lines.iter().rev().find_map(|line| line.strip_prefix("Caused by: ")).map(str::to_owned);
+    cause.or_else(root_cause).or(logged_error).map(shorten)
+}
+
+/// The level and message of a line such as `25/01/31 12:00:00 WARN Utils: text`.
+fn log_record(line: &str) -> Option<(&str, &str)> {
+    let (stamp, rest) = line.split_at_checked(18)?;
+    let fits = |(c, shape): (u8, u8)| if shape == b'0' { c.is_ascii_digit() } else { c == shape };
+    stamp.bytes().zip(*b"00/00/00 00:00:00 ").all(fits).then(|| rest.split_once(' '))?
+}
+
+/// Whether a log record or a report starts at this line, which is not the first.
+fn starts_block(lines: &[&str], at: usize, in_record: bool) -> bool {
+    let (previous, line) = (lines[at - 1], lines[at]);
+    // A Python worker's traceback is quoted in the message of the exception that the driver gets.
+    let is_quoted = previous.trim_end().ends_with("Please see the stack trace below.")
+        || (in_record && previous.ends_with("PythonException: "));
+    log_record(line).is_some()
+        || line.starts_with(JAVA_MAIN)
+        || (line == TRACEBACK && !is_quoted)
+        || REFUSALS.iter().any(|start| line.starts_with(start))
+        || (is_syntax_error(&lines[at..]) && !previous.starts_with(' ') && !previous.ends_with(TRACEBACK))
+}
+
+/// Python reports a script that does not compile with one frame, which has no function, and no heading.
+fn is_syntax_error(block: &[&str]) -> bool {
+    block.first().is_some_and(|line| line.starts_with("  File \"") && line.ends_with(|c: char| c.is_ascii_digit()))
+}
+
+fn report(block: &[&str]) -> Option<String> {
+    let first = *block.first()?;
+    if first == TRACEBACK || is_syntax_error(block) {
+        python(block)
+    } else if let Some(exception) = first.strip_prefix(JAVA_MAIN) {
+        Some(java(exception, &block[1..]))
+    } else if REFUSALS.iter().any(|start| first.starts_with(start)) {
+        let text = first.trim_start_matches("Job failed: ").trim_start_matches("Error: ");
+        Some(message(text, &block[1..]))
+    } else {
+        None
+    }
+}
+
+fn python(block: &[&str]) -> Option<String> {
+    let end = 1 + block[1..].iter().position(|line| !line.is_empty() && !line.starts_with(' '))?;
+    let (exception, rest) = (block[end], &block[end + 1..]);
+    // The worker's own exception says more than the wrapper around it.
+    if let Some(cause) = worker_exception(&block[end..]) {
+        return Some(cause);
+    }
+    let text = match rest.iter().position(|line| line.starts_with(": ")) {
+        Some(at) if exception.starts_with("py4j.protocol.Py4JJavaError") => java(&rest[at][2..], &rest[at + 1..]),
+        _ => message(exception.trim_start_matches("pyspark.errors.exceptions.captured."), rest),
+    };
+    Some(match last_frame(&block[..end]) {
+        Some(frame) => format!("{text}\n  at {frame}"),
+        None => text,
+    })
+}
+
+fn worker_exception(lines: &[&str]) -> Option<String> {
+    let start = lines.iter().position(|line| line.ends_with(TRACEBACK))?;
+    // Only the first traceback is read, so that the depth of the recursion is bounded.
+    let length = lines[start + 1..].iter().take_while(|line| !line.ends_with(TRACEBACK)).count();
+    python(&lines[start..=start + length])
+}
+
+/// The last frame in the user's own code, or else the last of all, as `job.py, line 3, in main`.
+fn last_frame(traceback: &[&str]) -> Option<String> {
+    let frames = || traceback.iter().rev().filter_map(|line| line.strip_prefix("  File \"")?.split_once('"'));
+    let is_library = |path: &str| ["/pyspark.zip/", "/py4j", "/lib/python3"].iter().any(|part| path.contains(part));
+    let (path, place) = frames().find(|(path, _)| !is_library(path)).or_else(|| frames().next())?;
+    Some(format!("{}{place}", path.rsplit('/').next()?))
+}
+
+fn java(exception: &str, rest: &[&str]) -> String {
+    let text = message(exception, rest);
+    let root = rest.iter().rposition(|line| line.starts_with("Caused by: "));
+    match root.map(|at| (&rest[at]["Caused by: ".len()..], &rest[at + 1..])) {
+        // Spark's account of a failed stage is long, and ends by repeating the root cause.
+        Some((root, rest)) if exception.contains("Job aborted due to stage failure") => message(root, rest),
+        Some((root, rest)) if !text.contains(root) => {
+            format!("{}\nCaused by: {}", &text[..text.floor_char_boundary(MAX_CAUSE_BYTES / 2)], message(root, rest))
+        }
+        _ => text,
+    }
+}
+
+/// A message goes on until a blank line, a stack frame, or the query plan that Spark puts after a semicolon.
+fn message(first: &str, rest: &[&str]) -> String {
+    let mut lines = vec![first.trim_end()];
+    for line in rest.iter().take(MAX_MESSAGE_LINES - 1) {
+        let ended = lines.last().is_some_and(|last| last.ends_with(';'));
+        if ended || line.trim().is_empty() || line.starts_with('\t') || line.starts_with("Caused by: ") {
+            break;
+        }
+        lines.push(line.trim_end());
+    }
+    lines.join("\n").trim_end_matches(';').to_owned()
+}
+
+fn shorten(mut cause: String) -> String {
+    if cause.len() > MAX_CAUSE_BYTES {
+        cause.truncate(cause.floor_char_boundary(MAX_CAUSE_BYTES - '…'.len_utf8()));
+        cause.push('…');
+    }
+    cause
+}

@@ -1,0 +1,131 @@
+//! Java command lines.
+
+use std::path::Path;
+
+use crate::Install;
+use crate::context::text;
+
+/// What Spark's launcher would add. Spark adds them to its executors itself.
+const OPENED_PACKAGES: [&str; 14] = [
+    "java.io",
+    "java.lang",
+    "java.lang.invoke",
+    "java.lang.reflect",
+    "java.net",
+    "java.nio",
+    "java.util",
+    "java.util.concurrent",
+    "java.util.concurrent.atomic",
+    "jdk.internal.ref",
+    "sun.nio.ch",
+    "sun.nio.cs",
+    "sun.security.action",
+    "sun.util.calendar",
+];
+
+/// For JVMs that only coordinate: the quick compiler alone.
+pub(crate) const COORDINATING: &[&str] = &["-XX:TieredStopAtLevel=1", "-XX:ReservedCodeCacheSize=128m"];
+
+/// For JVMs that run tasks: the optimising compiler waits for ten times its usual counts, which start-up code does
+/// not reach and a long job's loops soon do.
+pub(crate) const COMPUTING: &[&str] = &[
+    "-XX:Tier4InvocationThreshold=50000",
+    "-XX:Tier4MinInvocationThreshold=6000",
+    "-XX:Tier4CompileThreshold=150000",
+    "-XX:Tier4BackEdgeThreshold=400000",
+];
+
+/// Options for every JVM, executors too. Without the first, Java writes to /tmp whatever its temporary folder is.
+pub(crate) fn common_options(temporary: &Path, log_file: &Path) -> Vec<String> {
+    vec![
+        "-XX:-UsePerfData".into(),
+        "-Dfile.encoding=UTF-8".into(),
+        "-Dio.netty.tryReflectionSetAccessible=true".into(),
+        format!("-Djava.io.tmpdir={}", text(temporary)),
+        format!("-Dlog4j2.configurationFile={}", text(log_file)),
+    ]
+}
+
+/// The command up to the main class. `first_on_class_path` comes before the image's jars.
+pub(crate) fn command(
+    install: &Install,
+    memory_mb: u64,
+    first_on_class_path: Vec<String>,
+    options: Vec<String>,
+) -> Vec<String> {
+    let mut class_path = first_on_class_path;
+    class_path.extend([text(install.spark_home.join("jars/*")), added_class_path(install)]);
+    let mut argv = vec![text(install.java_home.join("bin/java")), format!("-Xmx{memory_mb}m")];
+    argv.push("-XX:+IgnoreUnrecognizedVMOptions".into());
+    argv.extend(OPENED_PACKAGES.map(|package| format!("--add-opens=java.base/{package}=ALL-UNNAMED")));
+    argv.push("--add-opens=java.security.jgss/sun.security.krb5=ALL-UNNAMED".into());
+    argv.extend(options);
+    argv.extend(["-cp".into(), class_path.join(":")]);
+    argv
+}
+
+/// What the image adds to Spark's own jars.
+pub(crate) fn added_class_path(install: &Install) -> String {
+    format!("{}:{}", text(&install.hearth_jar), text(&install.gcs_connector))
+}
+
+pub(crate) fn is_options_key(key: &str) -> bool {
+    let name = key.strip_prefix("spark.driver.").or_else(|| key.strip_prefix("spark.executor."));
+    matches!(name, Some("extraJavaOptions" | "defaultJavaOptions"))
+}
+
+/// Java refuses to start with two collectors.
+pub(crate) fn selects_collector(option: &str) -> bool {
+    ["Serial", "Parallel", "G1", "Z", "Shenandoah", "Epsilon"].iter().any(|name| option == format!("-XX:+Use{name}GC"))
+}
+
+/// Splits options as Spark does for executors: at white space, with both kinds of quotation mark, and with backslash
+/// escapes inside double ones. `None` if a quotation is not closed.
+pub(crate) fn split_options(text: &str) -> Option<Vec<String>> {
+    let mut options = Vec::new();
+    let mut option: Option<String> = None;
+    let mut quote = None;
+    let mut rest = text.chars();
+    while let Some(c) = rest.next() {
+        match (quote, c) {
+            (Some(open), _) if c == open => quote = None,
+            (Some('"'), '\\') => option.get_or_insert_default().push(rest.next()?),
+            (None, '"' | '\'') => {
+                quote = Some(c);
+                option.get_or_insert_default();
+            }
+            (None, _) if c.is_ascii_whitespace() => options.extend(option.take()),
+            _ => option.get_or_insert_default().push(c),
+        }
+    }
+    options.extend(option);
+    quote.is_none().then_some(options)
+}
+
+pub(crate) fn join_options(options: &[String]) -> String {
+    let quoted = |option: &String| format!("\"{}\"", option.replace('\\', "\\\\").replace('"', "\\\""));
+    options.iter().map(quoted).collect::<Vec<_>>().join(" ")
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn quotation_keeps_an_option_whole() {
+        let options = split_options(" -Da='b \\c'\n-Dd=\"e \\\"f\\\"\"  -Dg=h\\i").unwrap();
+        assert_eq!(options, ["-Da=b \\c", "-Dd=e \"f\"", "-Dg=h\\i"]);
+        assert_eq!(split_options("-Da=\"b\\"), None);
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn joined_options_split_back(options in prop::collection::vec("[-a é'\"\\\\\t]{0,8}", 0..5)) {
+            prop_assert_eq!(split_options(&join_options(&options)), Some(options));
+        }
+    }
+}

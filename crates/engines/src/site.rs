@@ -1,0 +1,82 @@
+//! Hadoop's and Hive's settings. Each unit has its own files, since it has its own token and temporary folder.
+
+use std::path::Path;
+
+use crate::context::text;
+use crate::{ClusterContext, Properties, StorageAccess, properties_of};
+
+/// Keeps the connector on Hearth's endpoint and token. Each other choice would reach Google.
+pub(crate) fn fixed_connector_settings() -> Properties {
+    properties_of([
+        ("fs.gs.auth.type", "ACCESS_TOKEN_PROVIDER"),
+        ("fs.gs.auth.access.token.provider", "hearth.TokenProvider"),
+        ("fs.gs.client.type", "HTTP_API_CLIENT"),
+        ("fs.gs.cloud.logging.enable", "false"),
+        ("fs.gs.grpc.enable", "false"),
+        ("fs.gs.hierarchical.namespace.folders.enable", "false"),
+        ("fs.gs.metrics.sink", "NONE"),
+    ])
+}
+
+/// Settings that would trade the token at Google for another account's.
+pub(crate) fn is_impersonation(key: &str) -> bool {
+    key.starts_with("fs.gs.auth.impersonation.") || key.starts_with("google.cloud.auth.")
+}
+
+/// Without `storage`, the connector is pointed at a port that refuses.
+pub(crate) fn core(cluster: &ClusterContext, storage: Option<&StorageAccess>, temporary: &Path) -> Properties {
+    let mut site = properties_of([
+        ("fs.gs.impl", "com.google.cloud.hadoop.fs.gcs.GoogleHadoopFileSystem"),
+        ("fs.AbstractFileSystem.gs.impl", "com.google.cloud.hadoop.fs.gcs.GoogleHadoopFS"),
+        ("fs.gs.project.id", &cluster.project),
+        // The pauses between these add up to minutes, which rides out a restart of the server.
+        ("fs.gs.http.max.retry", "14"),
+        // Each open file holds a buffer of this size, and heaps here are small.
+        ("fs.gs.outputstream.upload.chunk.size", "8388608"),
+        ("hadoop.tmp.dir", &text(temporary)),
+        // A program that names YARN as its master in code fails at once.
+        ("ipc.client.connect.max.retries", "0"),
+    ]);
+    site.extend(cluster.section("core").into_iter().filter(|(key, _)| !is_impersonation(key)));
+    site.extend(fixed_connector_settings());
+    let endpoint = storage.map_or("http://127.0.0.1:1", |storage| &storage.endpoint);
+    site.insert("fs.gs.storage.root.url".into(), format!("{endpoint}/"));
+    site.insert("fs.gs.auth.hearth.token".into(), storage.map_or("none", |storage| &storage.token).into());
+    site
+}
+
+pub(crate) enum Catalog<'a> {
+    /// Derby, in this process, with the database and warehouse in a folder.
+    Embedded(&'a Path),
+    /// The cluster's metastore.
+    Served { port: u16 },
+}
+
+pub(crate) fn hive(cluster: &ClusterContext, catalog: Catalog, temporary: &Path) -> Properties {
+    let mut site = properties_of([("hive.exec.scratchdir", &format!("file:{}", text(temporary.join("hive"))))]);
+    let folder = match catalog {
+        Catalog::Embedded(folder) => {
+            site.extend(properties_of([
+                ("datanucleus.schema.autoCreateAll", "true"),
+                ("hive.metastore.schema.verification", "false"),
+                (
+                    "javax.jdo.option.ConnectionURL",
+                    &format!("jdbc:derby:{};create=true", text(folder.join("metastore"))),
+                ),
+            ]));
+            folder
+        }
+        Catalog::Served { port } => {
+            site.extend(properties_of([
+                ("hive.metastore.uris", &format!("thrift://127.0.0.1:{port}")),
+                // Enough to outlast the replacement of a metastore that has ended.
+                ("hive.metastore.connect.retries", "30"),
+                ("hive.metastore.failure.retries", "3"),
+            ]));
+            &cluster.folder
+        }
+    };
+    site.insert("hive.metastore.warehouse.dir".into(), format!("file:{}", text(folder.join("warehouse"))));
+    site.extend(cluster.section("hive"));
+    site
+}

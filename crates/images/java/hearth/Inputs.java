@@ -1,0 +1,170 @@
+package hearth;
+
+import java.io.FileNotFoundException;
+import java.io.IOException;
+import java.io.InputStream;
+import java.net.URI;
+import java.nio.file.Files;
+import java.nio.file.LinkOption;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.regex.Pattern;
+import java.util.stream.Stream;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.fs.FileSystem;
+import org.apache.hadoop.fs.LocalFileSystem;
+import org.apache.spark.SparkContext;
+import org.apache.spark.util.Utils;
+
+/** Copies a job's inputs into the driver's current folder, and hands them on to Spark for the executors. */
+final class Inputs {
+  private static final Pattern EXAMPLES_JAR =
+      Pattern.compile("(file:/*)?/usr/lib/spark/examples/jars/spark-examples[^/]*\\.jar");
+  /** Spark splits its lists of libraries at commas, and reads each entry as a URI and as a glob. */
+  private static final Pattern SPECIAL_IN_LISTS = Pattern.compile("[,\\s*?\\[\\]{}\\\\#%:]");
+
+  private final Path current = Path.of("").toAbsolutePath();
+  private final Path aside;
+  private final String examplesJar;
+  private final Map<String, String> uriByName = new HashMap<>();
+  private final Set<Path> files = new LinkedHashSet<>();
+  private final List<URI> archives = new ArrayList<>();
+  private final List<Path> archivesWithoutFolderName = new ArrayList<>();
+  private final Configuration hadoop = new Configuration();
+
+  Inputs(Path aside, String examplesJar) {
+    this.aside = aside;
+    this.examplesJar = examplesJar;
+  }
+
+  void addFile(String uri) throws IOException {
+    files.add(fetch(uri, baseName(uri)));
+  }
+
+  /** Spark takes a program for Python by its name's ending alone. */
+  Path fetchScript(String uri) throws IOException {
+    String name = baseName(uri);
+    return fetch(uri, name.endsWith(".py") ? name : name + ".py");
+  }
+
+  Path fetchLibrary(String uri) throws IOException {
+    return fetch(uri, SPECIAL_IN_LISTS.matcher(baseName(uri)).replaceAll("_"));
+  }
+
+  /** Fetches a file that the program itself has no use for. */
+  Path fetchAside(String uri) throws IOException {
+    Path folder = Files.createTempDirectory(Files.createDirectories(aside), null);
+    return copy(uri, folder.resolve(SPECIAL_IN_LISTS.matcher(baseName(uri)).replaceAll("_")));
+  }
+
+  void addArchive(String entry) throws IOException {
+    int mark = entry.lastIndexOf('#');
+    String uri = mark < 0 ? entry : entry.substring(0, mark);
+    String name = mark < 0 ? baseName(uri) : entry.substring(mark + 1);
+    if (!claim(name, entry)) {
+      return;
+    }
+    if (!uri.matches("(?is).*\\.(zip|jar|tar|tgz|tar\\.gz)")) {
+      throw new JobError("Archive " + uri + " must end in .zip, .jar, .tar, .tar.gz or .tgz");
+    }
+    Path archive = fetchAside(uri);
+    // Spark serves archives by file name, and two of them may share one.
+    archive = Files.move(archive, archive.resolveSibling(archives.size() + "-" + archive.getFileName()));
+    Path folder = current.resolve(name);
+    try {
+      Utils.unpack(archive.toFile(), folder.toFile());
+      archives.add(new URI("file", null, archive.toString(), name));
+    } catch (Exception error) { // Scala throws IOException without declaring it.
+      throw new JobError("Could not unpack " + uri + ": " + error.getMessage());
+    }
+    if (!Files.isDirectory(folder)) {
+      throw new JobError("Could not unpack " + uri + ": it is empty, or not an archive");
+    }
+    if (mark < 0) {
+      archivesWithoutFolderName.add(folder);
+    }
+  }
+
+  /** An archive with no {@code #folder} also has its top entries in the current folder, where their names are free. */
+  void linkArchiveContents() throws IOException {
+    for (Path entry : looseArchiveEntries()) {
+      link(entry);
+    }
+  }
+
+  List<Path> looseArchiveEntries() throws IOException {
+    List<Path> entries = new ArrayList<>();
+    for (Path folder : archivesWithoutFolderName) {
+      try (Stream<Path> listing = Files.list(folder)) {
+        listing.filter(path -> !uriByName.containsKey(path.getFileName().toString()))
+            .forEach(path -> entries.add(current.relativize(path)));
+      }
+    }
+    return entries;
+  }
+
+  /** Gives an entry of a folder below the current one its own name in the current one. */
+  static void link(Path entry) throws IOException {
+    if (!Files.exists(entry.getFileName(), LinkOption.NOFOLLOW_LINKS)) {
+      Files.createSymbolicLink(entry.getFileName(), entry);
+    }
+  }
+
+  /** One call for each, since Spark's own lists cannot hold a name with a comma. */
+  void distribute(SparkContext context) {
+    files.forEach(file -> context.addFile(file.toUri().toString()));
+    archives.forEach(archive -> context.addArchive(archive.toString()));
+  }
+
+  private Path fetch(String uri, String name) throws IOException {
+    Path target = current.resolve(name);
+    return claim(name, uri) ? copy(uri, target) : target;
+  }
+
+  /** False if this input has the name already. */
+  private boolean claim(String name, String uri) {
+    if (name.isEmpty() || name.contains("/") || Set.of(".", "..", ".hearth").contains(name)) {
+      throw new JobError("Input " + uri + " cannot be named \"" + name + "\" in the job's folder");
+    }
+    String earlier = uriByName.putIfAbsent(name, uri);
+    if (earlier != null && !earlier.equals(uri)) {
+      throw new JobError("Inputs " + earlier + " and " + uri + " would both be named " + name);
+    }
+    return earlier == null;
+  }
+
+  private Path copy(String uri, Path target) {
+    try (InputStream source = open(EXAMPLES_JAR.matcher(uri).matches() ? examplesJar : uri)) {
+      Files.copy(source, target);
+    } catch (FileNotFoundException error) {
+      throw new JobError("File not found: " + uri);
+    } catch (IOException | IllegalArgumentException error) {
+      throw new JobError("Could not read " + uri + ": " + error.getMessage());
+    }
+    // As Spark does for the executors' copies.
+    target.toFile().setExecutable(true);
+    return target;
+  }
+
+  private InputStream open(String uri) throws IOException {
+    org.apache.hadoop.fs.Path path = new org.apache.hadoop.fs.Path(uri);
+    FileSystem system = path.getFileSystem(hadoop);
+    if (system instanceof LocalFileSystem local) {
+      // The checksum layer cannot open a name with a colon.
+      system = local.getRaw();
+    }
+    if (system.getFileStatus(path).isDirectory()) {
+      throw new IOException("it is a folder");
+    }
+    return system.open(path);
+  }
+
+  private static String baseName(String uri) {
+    return uri.substring(uri.lastIndexOf('/') + 1);
+  }
+}

@@ -1,0 +1,135 @@
+package hearth;
+
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.net.Socket;
+import java.net.URI;
+import java.nio.file.Path;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.LockSupport;
+import org.apache.spark.SparkConf;
+import org.apache.spark.SparkContext;
+import org.apache.spark.api.plugin.DriverPlugin;
+import org.apache.spark.api.plugin.ExecutorPlugin;
+import org.apache.spark.api.plugin.PluginContext;
+import org.apache.spark.api.plugin.SparkPlugin;
+
+/** Hearth's part in every SparkContext that a job makes. It sees the settings that the program gave in code. */
+public final class JobPlugin implements SparkPlugin {
+  static volatile Inputs inputs;
+
+  @Override
+  public DriverPlugin driverPlugin() {
+    return new InDriver();
+  }
+
+  @Override
+  public ExecutorPlugin executorPlugin() {
+    return new ExecutorPlugin() {
+      @Override
+      public void init(PluginContext plugin, Map<String, String> archiveEntries) {
+        try {
+          for (String entry : archiveEntries.values()) {
+            Inputs.link(Path.of(entry));
+          }
+        } catch (IOException error) {
+          throw new UncheckedIOException(error);
+        }
+      }
+    };
+  }
+
+  private static final class InDriver implements DriverPlugin {
+    private SparkContext context;
+
+    @Override
+    public Map<String, String> init(SparkContext context, PluginContext plugin) {
+      this.context = context;
+      if (!context.isLocal()) {
+        checkRoom(context.getConf());
+      }
+      inputs.distribute(context);
+      Map<String, String> archiveEntries = new HashMap<>();
+      try {
+        inputs.looseArchiveEntries().forEach(entry -> archiveEntries.put("e" + archiveEntries.size(), "" + entry));
+      } catch (IOException error) {
+        throw new UncheckedIOException(error);
+      }
+      return archiveEntries;
+    }
+
+    /** The last hook before the program gets its context. */
+    @Override
+    public void registerMetrics(String applicationId, PluginContext plugin) {
+      if (context.master().startsWith("spark://")) {
+        Thread watcher = new Thread(this::failWhenStranded, "hearth-master-watcher");
+        watcher.setDaemon(true);
+        watcher.start();
+        awaitFirstExecutors(context.getConf());
+      }
+    }
+
+    /** The server has fitted the submitted properties, so whatever is too large here was set in code. */
+    private static void checkRoom(SparkConf conf) {
+      int cores = conf.getInt("spark.hearth.worker.cores", 1);
+      long memoryMb = conf.getLong("spark.hearth.worker.memoryMb", 0);
+      if (conf.getInt("spark.task.cpus", 1) > cores) {
+        throw new JobError("The program sets spark.task.cpus above a worker's " + cores + " cores");
+      }
+      for (scala.Tuple2<String, String> resource : conf.getAllWithPrefix("spark.task.resource.")) {
+        throw new JobError("The program sets spark.task.resource." + resource._1() + ", and workers have none");
+      }
+      if (conf.getInt("spark.executor.cores", 1) > cores) {
+        warnScaled(conf, "spark.executor.cores", "" + cores);
+      }
+      if (conf.getSizeAsMb("spark.executor.memory", "0") > memoryMb) {
+        warnScaled(conf, "spark.executor.memory", memoryMb + "m");
+      }
+    }
+
+    private static void warnScaled(SparkConf conf, String key, String used) {
+      Driver.warn(key + "=" + conf.get(key) + " does not fit this machine; using " + used + ".");
+    }
+
+    /** Otherwise the first executor to start runs all of a short job. Spark's own wait needs a cap on cores. */
+    private void awaitFirstExecutors(SparkConf conf) {
+      int cores = Math.min(conf.getInt("spark.executor.cores", 1), conf.getInt("spark.hearth.worker.cores", 1));
+      int wanted = Math.min(
+          conf.getInt("spark.hearth.workers", 1), conf.getInt("spark.cores.max", Integer.MAX_VALUE) / cores);
+      if (conf.getBoolean("spark.dynamicAllocation.enabled", false)) {
+        wanted = Math.min(wanted, conf.getInt("spark.dynamicAllocation.initialExecutors", 0));
+      }
+      double ratio = conf.getDouble("spark.scheduler.minRegisteredResourcesRatio", 1);
+      long waitMs = conf.getTimeAsMs("spark.scheduler.maxRegisteredResourcesWaitingTime", "30s");
+      long start = System.nanoTime();
+      while (executors() < wanted * ratio
+          && !context.isStopped()
+          && TimeUnit.NANOSECONDS.toMillis(System.nanoTime() - start) < waitMs) {
+        LockSupport.parkNanos(TimeUnit.MILLISECONDS.toNanos(20));
+      }
+    }
+
+    /** A master's successor knows nothing of this job, which would wait for executors for ever. */
+    private void failWhenStranded() {
+      URI master = URI.create(context.master());
+      try (Socket connection = new Socket(master.getHost(), master.getPort())) {
+        connection.getInputStream().read();
+      } catch (IOException error) {
+        // A refusal or a reset says the same as the end of the stream.
+      }
+      while (!context.isStopped()) {
+        if (executors() == 0 && context.statusTracker().getActiveStageIds().length > 0) {
+          new JobError("The cluster's Spark master ended, and the job has no executors left").print();
+          System.exit(1);
+        }
+        LockSupport.parkNanos(TimeUnit.SECONDS.toNanos(1));
+      }
+    }
+
+    private int executors() {
+      return context.getExecutorIds().size();
+    }
+  }
+}

@@ -1,0 +1,92 @@
+package hearth;
+
+import java.io.IOException;
+import java.lang.reflect.InvocationTargetException;
+import java.lang.reflect.Proxy;
+import java.net.Socket;
+import java.nio.channels.ServerSocketChannel;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import org.apache.hadoop.hive.conf.HiveConf;
+import org.apache.hadoop.hive.metastore.HiveMetaStore;
+import org.apache.hadoop.hive.metastore.IHMSHandler;
+import org.apache.hadoop.hive.metastore.api.ThriftHiveMetastore;
+import org.apache.thrift.protocol.TBinaryProtocol;
+import org.apache.thrift.server.TThreadPoolServer;
+import org.apache.thrift.transport.TServerTransport;
+import org.apache.thrift.transport.TSocket;
+import org.apache.thrift.transport.TTransport;
+import org.apache.thrift.transport.TTransportException;
+
+/** Hive's metastore, on the listening socket that is this process's standard input. */
+public final class Metastore {
+  private Metastore() {}
+
+  public static void main(String[] args) {
+    try {
+      serve((ServerSocketChannel) System.inheritedChannel());
+    } catch (Throwable error) {
+      error.printStackTrace();
+    }
+    // Ending closes the socket, so that clients fail and do not hang.
+    System.exit(1);
+  }
+
+  private static void serve(ServerSocketChannel listener) throws Exception {
+    // Java assumes that an inherited socket blocks, and only a change of mode makes that true.
+    listener.configureBlocking(false).configureBlocking(true);
+    HiveConf conf = new HiveConf(HiveMetaStore.HMSHandler.class);
+    long maxMessage = conf.getLongVar(HiveConf.ConfVars.METASTORESERVERMAXMESSAGESIZE);
+    new TThreadPoolServer(
+            new TThreadPoolServer.Args(new InheritedTransport(listener))
+                .processor(new ThriftHiveMetastore.Processor<>(serialHandler(conf)))
+                .protocolFactory(new TBinaryProtocol.Factory(maxMessage, maxMessage))
+                .minWorkerThreads(1))
+        .serve();
+  }
+
+  /** Derby deadlocks when two calls create tables of the schema at once, so one thread makes every call. */
+  private static IHMSHandler serialHandler(HiveConf conf) throws Exception {
+    ExecutorService thread = Executors.newSingleThreadExecutor();
+    IHMSHandler handler = thread
+        .submit(() -> HiveMetaStore.newRetryingHMSHandler(new HiveMetaStore.HMSHandler("hearth", conf, false), conf))
+        .get();
+    Class<?>[] interfaces = {IHMSHandler.class};
+    return (IHMSHandler) Proxy.newProxyInstance(Metastore.class.getClassLoader(), interfaces, (proxy, method, args) -> {
+      // A client's goodbye would close the one database connection, which the others share.
+      if (method.getName().equals("shutdown")) {
+        return null;
+      }
+      try {
+        return thread.submit(() -> method.invoke(handler, args)).get();
+      } catch (ExecutionException error) {
+        throw error.getCause() instanceof InvocationTargetException thrown ? thrown.getCause() : error.getCause();
+      }
+    });
+  }
+
+  private static final class InheritedTransport extends TServerTransport {
+    private final ServerSocketChannel listener;
+
+    InheritedTransport(ServerSocketChannel listener) {
+      this.listener = listener;
+    }
+
+    @Override
+    public void listen() {}
+
+    @Override
+    public void close() {}
+
+    @Override
+    protected TTransport acceptImpl() throws TTransportException {
+      try {
+        Socket connection = listener.accept().socket();
+        return new TSocket(connection);
+      } catch (IOException error) {
+        throw new TTransportException(error);
+      }
+    }
+  }
+}
