@@ -153,7 +153,9 @@ fn select(query: &Query) -> (String, Vec<Value>) {
     for (index, (tag, value)) in query.tags.iter().enumerate() {
         let condition = match index {
             0 => "t.tag = ? AND t.value = ?",
-            _ => "EXISTS (SELECT 1 FROM tags u WHERE u.kind = d.kind AND u.name = d.name AND u.tag = ? AND u.value = ?)",
+            _ => {
+                "EXISTS (SELECT 1 FROM tags u WHERE u.kind = d.kind AND u.name = d.name AND u.tag = ? AND u.value = ?)"
+            }
         };
         and(condition, &[tag.clone().into(), value.clone().into()]);
     }

@@ -1,0 +1,128 @@
+//! One error, which can be shown as a gRPC status, a REST envelope or an operation's result.
+
+use hearth_api::google::rpc::Status;
+use serde_json::json;
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// The members of `google.rpc.Code` that Hearth answers with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Code {
+    Cancelled = 1,
+    InvalidArgument = 3,
+    DeadlineExceeded = 4,
+    NotFound = 5,
+    AlreadyExists = 6,
+    PermissionDenied = 7,
+    ResourceExhausted = 8,
+    FailedPrecondition = 9,
+    Aborted = 10,
+    Unimplemented = 12,
+    Internal = 13,
+    Unavailable = 14,
+    Unauthenticated = 16,
+}
+
+impl Code {
+    /// The HTTP status, and the code's name in a REST error.
+    pub fn rest(self) -> (u16, &'static str) {
+        match self {
+            Self::Cancelled => (499, "CANCELLED"),
+            Self::InvalidArgument => (400, "INVALID_ARGUMENT"),
+            Self::DeadlineExceeded => (504, "DEADLINE_EXCEEDED"),
+            Self::NotFound => (404, "NOT_FOUND"),
+            Self::AlreadyExists => (409, "ALREADY_EXISTS"),
+            Self::PermissionDenied => (403, "PERMISSION_DENIED"),
+            Self::ResourceExhausted => (429, "RESOURCE_EXHAUSTED"),
+            Self::FailedPrecondition => (400, "FAILED_PRECONDITION"),
+            Self::Aborted => (409, "ABORTED"),
+            Self::Unimplemented => (501, "UNIMPLEMENTED"),
+            Self::Internal => (500, "INTERNAL"),
+            Self::Unavailable => (503, "UNAVAILABLE"),
+            Self::Unauthenticated => (401, "UNAUTHENTICATED"),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    pub code: Code,
+    pub message: String,
+}
+
+impl Error {
+    pub fn new(code: Code, message: impl Into<String>) -> Self {
+        Self { code, message: message.into() }
+    }
+
+    pub fn invalid(message: impl Into<String>) -> Self {
+        Self::new(Code::InvalidArgument, message)
+    }
+
+    pub fn precondition(message: impl Into<String>) -> Self {
+        Self::new(Code::FailedPrecondition, message)
+    }
+
+    pub fn unimplemented(message: impl Into<String>) -> Self {
+        Self::new(Code::Unimplemented, message)
+    }
+
+    pub fn internal(cause: impl std::fmt::Display) -> Self {
+        Self::new(Code::Internal, cause.to_string())
+    }
+
+    pub fn not_found(kind: &str, name: &str) -> Self {
+        Self::new(Code::NotFound, format!("Not found: {kind} {name}"))
+    }
+
+    pub fn already_exists(kind: &str, name: &str) -> Self {
+        Self::new(
+            Code::AlreadyExists,
+            format!("Already exists: Failed to create {}: {kind} {name}", kind.to_lowercase()),
+        )
+    }
+
+    pub fn to_status(&self) -> Status {
+        Status { code: self.code as i32, message: self.message.clone(), details: Vec::new() }
+    }
+
+    pub fn to_envelope(&self) -> serde_json::Value {
+        let (code, status) = self.code.rest();
+        json!({ "error": { "code": code, "message": self.message, "status": status } })
+    }
+}
+
+/// Everything that is wrong with a request, so that one answer names it all.
+#[derive(Debug, Default)]
+pub struct Problems(Vec<String>);
+
+impl Problems {
+    const SHOWN: usize = 20;
+
+    pub fn add(&mut self, problem: impl Into<String>) {
+        if self.0.len() < Self::SHOWN {
+            self.0.push(problem.into());
+        }
+    }
+
+    pub fn require(&mut self, holds: bool, problem: impl FnOnce() -> String) {
+        if !holds {
+            self.add(problem());
+        }
+    }
+
+    pub fn check(&mut self, result: std::result::Result<(), String>) {
+        if let Err(problem) = result {
+            self.add(problem);
+        }
+    }
+
+    pub fn into_result(self) -> Result<()> {
+        match self.0.as_slice() {
+            [] => Ok(()),
+            [one] => Err(Error::invalid(one)),
+            many => Err(Error::invalid(format!("Multiple validation errors:\n - {}", many.join("\n - ")))),
+        }
+    }
+}

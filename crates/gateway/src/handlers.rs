@@ -1,0 +1,48 @@
+//! The dispatch table: from a method's gRPC path to the function that answers it.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use hearth_aip::{Code, Error, Result};
+use hearth_api::methods::Method;
+use prost::Message;
+
+use crate::Caller;
+
+pub(crate) type Handler = Arc<dyn Fn(Bytes) -> BoxFuture<'static, Result<Bytes>> + Send + Sync>;
+
+#[derive(Default)]
+pub struct Handlers {
+    by_path: HashMap<&'static str, Handler>,
+}
+
+impl Handlers {
+    pub fn add<M, F>(&mut self, _method: M, handler: impl Fn(M::Request) -> F + Send + Sync + 'static)
+    where
+        M: Method,
+        F: Future<Output = Result<M::Response>> + Send + 'static,
+    {
+        let erased = move |bytes: Bytes| {
+            let request = M::Request::decode(bytes).map_err(|error| Error::invalid(error.to_string()));
+            let answer = request.map(&handler);
+            async move { Ok(Bytes::from(answer?.await?.encode_to_vec())) }.boxed()
+        };
+        self.by_path.insert(M::PATH, Arc::new(erased));
+    }
+
+    /// The handler, if the caller may use it. Both protocols come through here before they read a body.
+    pub(crate) fn admit(&self, caller: Caller, path: &str) -> Result<Handler> {
+        let name = path.trim_start_matches('/').replace('/', ".");
+        if caller != Caller::Admin {
+            let why = format!("A job's credential is for its project's storage only, and cannot call {name}.");
+            return Err(Error::new(Code::PermissionDenied, why));
+        }
+        self.by_path
+            .get(path)
+            .cloned()
+            .ok_or_else(|| Error::unimplemented(format!("Hearth does not implement {name}.")))
+    }
+}

@@ -1,0 +1,62 @@
+//! One port for REST and gRPC. Both are translated to the same bytes-in, bytes-out [`Handlers`], so a handler and its
+//! authentication are written once.
+
+mod auth;
+mod grpc;
+mod handlers;
+mod rest;
+mod server;
+
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use axum::body::Body;
+use axum::response::IntoResponse;
+use hearth_aip::Result;
+use http::{Request, Response};
+
+pub use auth::{Authenticator, Caller};
+pub use handlers::Handlers;
+pub use rest::error_response;
+
+/// The most that a Dataproc request may hold. Storage bodies stream, and have no such limit.
+pub const MAX_REQUEST_BYTES: usize = 4 << 20;
+
+/// A plain HTTP API that shares the port, such as Cloud Storage.
+#[async_trait::async_trait]
+pub trait Mount: Send + Sync {
+    fn serves(&self, request: &Request<Body>) -> bool;
+
+    /// `caller` is an error when the request has no valid token, which the mount must then refuse or stand in for.
+    async fn handle(&self, caller: Result<Caller>, request: Request<Body>) -> Response<Body>;
+}
+
+pub struct Gateway {
+    handlers: Handlers,
+    routes: rest::Routes,
+    authenticator: Arc<dyn Authenticator>,
+    mounts: Vec<Arc<dyn Mount>>,
+}
+
+impl Gateway {
+    pub fn new(handlers: Handlers, authenticator: Arc<dyn Authenticator>, mounts: Vec<Arc<dyn Mount>>) -> Self {
+        Self { handlers, routes: rest::Routes::new(), authenticator, mounts }
+    }
+
+    pub async fn handle(&self, peer: IpAddr, request: Request<Body>) -> Response<Body> {
+        if request.uri().path() == "/healthz" {
+            return "ok\n".into_response();
+        }
+        let caller = auth::caller(self.authenticator.as_ref(), request.headers(), peer).await;
+        if let Some(mount) = self.mounts.iter().find(|mount| mount.serves(&request)) {
+            mount.handle(caller, request).await
+        } else if grpc::is_grpc(&request) {
+            grpc::handle(&self.handlers, caller, request).await
+        } else {
+            self.routes.handle(&self.handlers, caller, request).await.unwrap_or_else(|error| error_response(&error))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

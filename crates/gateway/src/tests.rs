@@ -1,0 +1,79 @@
+use std::net::Ipv4Addr;
+
+use hearth_api::dataproc::{Job, JobReference, JobStatus, ListJobsRequest, ListJobsResponse};
+use hearth_api::methods::{self, ListJobs};
+use serde_json::{Value, json};
+
+use super::*;
+
+struct Tokens;
+
+#[async_trait::async_trait]
+impl Authenticator for Tokens {
+    async fn identify(&self, token: &str, _: IpAddr) -> Result<Option<Caller>> {
+        Ok(match token {
+            "admin" => Some(Caller::Admin),
+            "job" => Some(Caller::Workload { project: "p".into() }),
+            _ => None,
+        })
+    }
+}
+
+async fn echo(request: ListJobsRequest) -> Result<ListJobsResponse> {
+    let job = Job {
+        reference: Some(JobReference { project_id: request.project_id, job_id: request.cluster_name }),
+        status: Some(JobStatus { state: request.job_state_matcher, ..JobStatus::default() }),
+        ..Job::default()
+    };
+    Ok(ListJobsResponse { jobs: vec![job], ..ListJobsResponse::default() })
+}
+
+async fn send(request: http::request::Builder, token: &str) -> Response<Body> {
+    let mut handlers = Handlers::default();
+    handlers.add(ListJobs, echo);
+    let request = request.header("authorization", format!("Bearer {token}")).body(Body::empty()).unwrap();
+    Gateway::new(handlers, Arc::new(Tokens), Vec::new()).handle(Ipv4Addr::LOCALHOST.into(), request).await
+}
+
+async fn rest(verb: &str, uri: &str, token: &str) -> (u16, Value) {
+    let response = send(Request::builder().method(verb).uri(uri), token).await;
+    let status = response.status().as_u16();
+    (status, serde_json::from_slice(&axum::body::to_bytes(response.into_body(), 1 << 20).await.unwrap()).unwrap())
+}
+
+#[tokio::test]
+async fn the_path_and_query_fill_the_request() {
+    let uri = "/v1/projects/p%3Aq/regions/r/jobs?cluster_name=a+b&jobStateMatcher=ACTIVE";
+    let job =
+        |state| json!({"jobs": [{"reference": {"projectId": "p:q", "jobId": "a b"}, "status": {"state": state}}]});
+    assert_eq!(rest("GET", uri, "admin").await, (200, job(json!("PENDING"))));
+    let numbers = format!("{uri}&%24alt=json%3Benum-encoding%3Dint");
+    assert_eq!(rest("GET", &numbers, "admin").await, (200, job(json!(1))));
+
+    let (status, body) = rest("GET", &format!("{uri}&pageSize=many"), "admin").await;
+    assert_eq!(status, 400);
+    assert!(body["error"]["message"].as_str().unwrap().contains("'pageSize'"));
+}
+
+#[tokio::test]
+async fn every_route_needs_the_owners_token_and_is_refused_by_name_without_a_handler() {
+    for method in methods::ALL.iter().filter(|method| !method.path.ends_with("/ListJobs")) {
+        for route in method.routes {
+            let path = hearth_aip::template::Template::parse(route.template).expand(|field| {
+                let pattern =
+                    route.template.split_once(&format!("{{{field}=")).and_then(|(_, rest)| rest.split_once('}'));
+                Some(pattern.map_or("x".to_owned(), |(pattern, _)| pattern.replace('*', "x")))
+            });
+            let path = path.unwrap();
+            assert_eq!(rest(route.verb, &path, "wrong").await.0, 401, "{path}");
+            assert_eq!(rest(route.verb, &path, "job").await.0, 403, "{path}");
+            let (status, body) = rest(route.verb, &path, "admin").await;
+            assert_eq!((status, &body["error"]["status"]), (501, &json!("UNIMPLEMENTED")), "{path}");
+            assert!(body["error"]["message"].as_str().unwrap().contains(method.path.rsplit('/').next().unwrap()));
+        }
+        for (token, code) in [("wrong", "16"), ("job", "7"), ("admin", "12")] {
+            let response = send(Request::post(method.path).header("content-type", "application/grpc"), token).await;
+            assert_eq!(response.headers()["grpc-status"], code, "{}", method.path);
+        }
+    }
+}
