@@ -1,3 +1,19 @@
 //! Dataproc's rules: validation, defaults, state machines and the workflow graph. Nothing here does I/O.
 
+pub mod cluster;
+pub mod fields;
+pub mod image;
+pub mod job;
+pub mod location;
+pub mod machine;
+pub mod names;
+pub mod time;
+pub mod unit;
+pub mod workflow;
 pub mod workload;
+
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}

@@ -20,16 +20,27 @@ pub struct Workload {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Program {
     /// A jar whose manifest names the main class.
-    Jar { uri: String },
+    Jar {
+        uri: String,
+    },
     /// A class in one of the workload's jars, or in the image.
-    Class { name: String },
-    Python { uri: String },
-    Sql { script: Script, variables: BTreeMap<String, String> },
+    Class {
+        name: String,
+    },
+    Python {
+        uri: String,
+    },
+    Sql {
+        script: Script,
+        variables: BTreeMap<String, String>,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Script {
-    File { uri: String },
+    File {
+        uri: String,
+    },
     /// Each entry holds one or more statements, with or without a final semicolon.
     Queries(Vec<String>),
 }
@@ -47,5 +58,28 @@ impl Workload {
             properties: BTreeMap::new(),
             log_levels: BTreeMap::new(),
         }
+    }
+
+    /// gcloud ends the URI of each file that it stages with `#generation`, which Spark would read as a new name.
+    #[must_use]
+    pub(crate) fn without_generations(mut self) -> Self {
+        // Generations are microseconds since 1970. A shorter number is a folder's name.
+        const GENERATION_DIGITS: usize = 13;
+        let main = match &mut self.program {
+            Program::Jar { uri } | Program::Python { uri } | Program::Sql { script: Script::File { uri }, .. } => {
+                Some(uri)
+            }
+            Program::Class { .. } | Program::Sql { .. } => None,
+        };
+        let lists = [&mut self.jars, &mut self.python_files, &mut self.files, &mut self.archives];
+        for uri in lists.into_iter().flatten().chain(main) {
+            if let Some((object, suffix)) = uri.rsplit_once('#')
+                && suffix.len() >= GENERATION_DIGITS
+                && suffix.bytes().all(|byte| byte.is_ascii_digit())
+            {
+                uri.truncate(object.len());
+            }
+        }
+        self
     }
 }

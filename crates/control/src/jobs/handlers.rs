@@ -1,0 +1,113 @@
+//! The `JobController` service.
+
+use hearth_aip::filter::{Dialect, Filter};
+use hearth_aip::{Error, Result};
+use hearth_api::dataproc::list_jobs_request::JobStateMatcher;
+use hearth_api::dataproc::{
+    self, CancelJobRequest, DeleteJobRequest, GetJobRequest, ListJobsRequest, ListJobsResponse, SubmitJobRequest,
+};
+use hearth_api::longrunning;
+use hearth_model::cluster::Cluster;
+use hearth_model::job::{self, Job, State};
+use hearth_model::location::Location;
+use hearth_store::{Order, Write};
+
+use crate::auth::new_credential;
+use crate::listing::{Listing, equals};
+use crate::operations::Operation;
+use crate::records::{Record, tag};
+use crate::requests::RequestId;
+use crate::{Control, new_uuid};
+
+const DIALECT: Dialect = Dialect { fields: &["labels.", tag::STATE, "insertTime"], allows_or: false };
+
+pub(crate) async fn submit(control: Control, request: SubmitJobRequest) -> Result<dataproc::Job> {
+    let location = Location::new(&request.project_id, &request.region)?;
+    let request_id = RequestId::read(&control, &location, "submitJob", &request.request_id).await?;
+    if let Some(earlier) = request_id.earlier::<Job>(&control).await? {
+        return Ok(earlier.record.public);
+    }
+    let (job, guard) = begin_submit(&control, &location, &request.job.unwrap_or_default()).await?;
+    control.commit([guard, job.create()?].into_iter().chain(request_id.answered_by(&job.name())).collect()).await?;
+    Ok(job.public)
+}
+
+pub(crate) async fn submit_as_operation(control: Control, request: SubmitJobRequest) -> Result<longrunning::Operation> {
+    let location = Location::new(&request.project_id, &request.region)?;
+    let begin = async {
+        let (mut job, guard) = begin_submit(&control, &location, &request.job.unwrap_or_default()).await?;
+        let metadata = super::metadata(&job);
+        let mut operation = Operation::new(Operation::new_name(&location), &job, &metadata.operation_type, &metadata);
+        job.cluster_name().clone_into(&mut operation.private.cluster_name);
+        operation.private.labels.clone_from(&job.public.labels);
+        job.private.operation = Some(operation.name());
+        Ok((operation.public.clone(), vec![guard, job.create()?, operation.create()?]))
+    };
+    control.operate(&location, ("submitJobAsOperation", &request.request_id), begin).await
+}
+
+/// Everything that can be said against a job without its cluster.
+pub(crate) fn check(requested: &dataproc::Job) -> Result<()> {
+    job::check(requested)?;
+    hearth_engines::check_job_properties(&job::workload(requested)?.properties).map_err(Error::invalid)
+}
+
+/// A new job for the caller to commit, with a guard that fails the commit if its cluster has changed since.
+pub(crate) async fn begin_submit(
+    control: &Control,
+    location: &Location,
+    requested: &dataproc::Job,
+) -> Result<(Job, Write)> {
+    check(requested)?;
+    let placement = requested.placement.as_ref().filter(|placement| !placement.cluster_name.is_empty());
+    let placement = placement.ok_or_else(|| Error::invalid("The job must have placement.clusterName"))?;
+    let cluster = control.get::<Cluster>(&location.member("clusters", &placement.cluster_name)).await?;
+    let mut job = job::accept(requested, &cluster, &new_uuid(), control.clock.now())?;
+    control.require_absent::<Job>(&job.name()).await?;
+    job.private.credential = new_credential(Job::KIND);
+    Ok((job, cluster.expect_unchanged()))
+}
+
+fn name(project: &str, region: &str, id: &str) -> Result<String> {
+    Ok(Location::new(project, region)?.member("jobs", id))
+}
+
+pub(crate) async fn get(control: Control, request: GetJobRequest) -> Result<dataproc::Job> {
+    Ok(control.get::<Job>(&name(&request.project_id, &request.region, &request.job_id)?).await?.record.public)
+}
+
+pub(crate) async fn list(control: Control, request: ListJobsRequest) -> Result<ListJobsResponse> {
+    let location = Location::new(&request.project_id, &request.region)?;
+    let mut conditions = vec![Filter::parse(&request.filter, &DIALECT)?];
+    if !request.cluster_name.is_empty() {
+        conditions.push(equals(tag::CLUSTER_NAME, &request.cluster_name));
+    }
+    if request.filter.is_empty() && request.job_state_matcher() != JobStateMatcher::All {
+        conditions.push(equals(tag::STATE, request.job_state_matcher().as_str_name()));
+    }
+    let listing = Listing {
+        filter: Filter::All(conditions),
+        is_state: |state| State::from_str_name(state).is_some(),
+        order: Order::NewestFirst,
+        ..Listing::of(&location, request.page_size, &request.page_token)
+    };
+    let (jobs, next_page_token) = listing.page::<Job>(&control).await?;
+    Ok(ListJobsResponse { jobs, next_page_token, unreachable: Vec::new() })
+}
+
+pub(crate) async fn cancel(control: Control, request: CancelJobRequest) -> Result<dataproc::Job> {
+    cancel_named(&control, &name(&request.project_id, &request.region, &request.job_id)?).await
+}
+
+pub(crate) async fn cancel_named(control: &Control, name: &str) -> Result<dataproc::Job> {
+    let mut job = control.get::<Job>(name).await?;
+    job.cancel(control.clock.now())?;
+    control.save(&mut job, Vec::new()).await?;
+    Ok(job.record.public)
+}
+
+pub(crate) async fn delete(control: Control, request: DeleteJobRequest) -> Result<()> {
+    let job = control.get::<Job>(&name(&request.project_id, &request.region, &request.job_id)?).await?;
+    job.check_deletable()?;
+    control.commit(vec![job.delete()]).await
+}

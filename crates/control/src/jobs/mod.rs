@@ -1,0 +1,58 @@
+//! Jobs.
+
+mod handlers;
+mod reconcile;
+
+use hearth_api::dataproc::{self, JobMetadata};
+use hearth_model::job::{Job, Private};
+use hearth_model::time;
+
+pub(crate) use handlers::{begin_submit, cancel, cancel_named, check, delete, get, list, submit, submit_as_operation};
+pub(crate) use reconcile::reconcile;
+
+use crate::auth::digest;
+use crate::records::{self, Record, Tags, tag};
+
+impl Record for Job {
+    const KIND: &str = "job";
+    const TITLE: &str = "Job";
+    type Public = dataproc::Job;
+    type Private = Private;
+
+    fn from_parts(public: Self::Public, private: Private) -> Self {
+        Self { public, private }
+    }
+
+    fn parts(&self) -> (&Self::Public, &Private) {
+        (&self.public, &self.private)
+    }
+
+    fn name(&self) -> String {
+        self.name()
+    }
+
+    fn tags(&self) -> Tags {
+        let submitted = self.submit_time().and_then(time::stamp).unwrap_or_default().to_string();
+        let others = [
+            (tag::STATE, self.state().as_str_name()),
+            (tag::CLUSTER_NAME, self.cluster_name()),
+            (tag::CLUSTER_UUID, self.cluster_uuid()),
+            ("insertTime", &submitted),
+        ];
+        let mut tags = records::tags(&self.public.labels, !self.public.done, &others);
+        if !self.public.done {
+            tags.insert(tag::UUID.to_owned(), self.public.job_uuid.clone());
+            tags.insert(tag::CREDENTIAL.to_owned(), digest(&self.private.credential));
+        }
+        tags
+    }
+}
+
+fn metadata(job: &Job) -> JobMetadata {
+    JobMetadata {
+        job_id: job.id().to_owned(),
+        status: job.public.status.clone(),
+        operation_type: "SUBMIT_JOB".to_owned(),
+        start_time: job.submit_time().and_then(time::stamp),
+    }
+}

@@ -1,0 +1,91 @@
+//! The control plane. A handler validates a request and commits it, and nothing more. Reconcilers then make the world
+//! match the store: each pass observes, plans, commits, and only then acts. Recovery is an ordinary pass.
+
+mod auth;
+mod clock;
+mod clusters;
+mod installs;
+mod jobs;
+mod listing;
+mod methods;
+mod operations;
+mod output;
+mod queue;
+mod reconcile;
+mod records;
+mod requests;
+mod units;
+mod workflows;
+
+use std::collections::{BTreeMap, HashMap};
+use std::ops::Deref;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use hearth_gateway::Gateway;
+use hearth_images::{Cache, Progress};
+use hearth_runtime::Runtime;
+use hearth_storage::Storage;
+use hearth_store::{Key, Store};
+
+pub use auth::{loopback_token, new_secret};
+pub use hearth_engines::Host;
+
+/// The back ends and settings that the control plane is given.
+pub struct Config {
+    pub store: Store,
+    pub storage: Storage,
+    pub runtime: Arc<dyn Runtime>,
+    pub cache: Cache,
+    pub progress: Arc<dyn Progress>,
+    pub host: Host,
+    /// Where each cluster gets a folder of its own.
+    pub clusters_folder: PathBuf,
+    /// How processes on this host reach the server, such as `http://127.0.0.1:7470`.
+    pub endpoint: String,
+    pub admin_token: String,
+    /// The server's variables that jobs get too.
+    pub inherited_env: BTreeMap<String, String>,
+}
+
+#[derive(Clone)]
+pub struct Control(Arc<Shared>);
+
+pub struct Shared {
+    config: Config,
+    clock: clock::Clock,
+    queue: queue::Queue,
+    installs: installs::Installs,
+    output: output::Published,
+    /// From the UUID that a unit's id starts with to the resource that owns it.
+    owners: Mutex<HashMap<String, Key>>,
+}
+
+impl Control {
+    pub fn new(config: Config) -> Self {
+        let (clock, queue, installs, output, owners) = Default::default();
+        Self(Arc::new(Shared { config, clock, queue, installs, output, owners }))
+    }
+
+    pub fn gateway(&self) -> Gateway {
+        let storage = Arc::new(auth::StorageMount(self.config.storage.clone()));
+        Gateway::new(methods::handlers(self), Arc::new(self.clone()), vec![storage])
+    }
+}
+
+impl Deref for Control {
+    type Target = Shared;
+
+    fn deref(&self) -> &Shared {
+        &self.0
+    }
+}
+
+/// No lock here guards anything that a panic could leave half changed.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn new_uuid() -> String {
+    uuid::Uuid::new_v4().to_string()
+}

@@ -1,0 +1,68 @@
+//! Which handler answers which method. The gateway answers UNIMPLEMENTED for the rest.
+
+use hearth_aip::Result;
+use hearth_api::methods::*;
+use hearth_gateway::Handlers;
+
+use crate::records::is_conflict;
+use crate::{Control, clusters, jobs, operations, workflows};
+
+/// How often a handler is run when other writers keep getting in first.
+const ATTEMPTS: usize = 50;
+
+pub(crate) fn handlers(control: &Control) -> Handlers {
+    let mut table = Table { control, handlers: Handlers::default() };
+    table.add(CreateCluster, clusters::create);
+    table.add(GetCluster, clusters::get);
+    table.add(ListClusters, clusters::list);
+    table.add(DeleteCluster, clusters::delete);
+
+    table.add(SubmitJob, jobs::submit);
+    table.add(SubmitJobAsOperation, jobs::submit_as_operation);
+    table.add(GetJob, jobs::get);
+    table.add(ListJobs, jobs::list);
+    table.add(CancelJob, jobs::cancel);
+    table.add(DeleteJob, jobs::delete);
+
+    table.add(CreateWorkflowTemplate, workflows::templates::create);
+    table.add(GetWorkflowTemplate, workflows::templates::get);
+    table.add(ListWorkflowTemplates, workflows::templates::list);
+    table.add(UpdateWorkflowTemplate, workflows::templates::update);
+    table.add(DeleteWorkflowTemplate, workflows::templates::delete);
+    table.add(InstantiateWorkflowTemplate, workflows::instantiate);
+    table.add(InstantiateInlineWorkflowTemplate, workflows::instantiate_inline);
+
+    table.add(GetOperation, operations::get);
+    table.add(ListOperations, operations::list);
+    table.add(CancelOperation, operations::cancel);
+    table.add(DeleteOperation, operations::delete);
+    table.handlers
+}
+
+struct Table<'a> {
+    control: &'a Control,
+    handlers: Handlers,
+}
+
+impl Table<'_> {
+    /// A handler reads, decides and commits once, so after a conflict it is simply run again.
+    fn add<M, F>(&mut self, method: M, handler: fn(Control, M::Request) -> F)
+    where
+        M: Method,
+        F: Future<Output = Result<M::Response>> + Send + 'static,
+    {
+        let control = self.control.clone();
+        self.handlers.add(method, move |request: M::Request| {
+            let control = control.clone();
+            async move {
+                for _ in 1..ATTEMPTS {
+                    match handler(control.clone(), request.clone()).await {
+                        Err(error) if is_conflict(&error) => {}
+                        answer => return answer,
+                    }
+                }
+                handler(control, request).await
+            }
+        });
+    }
+}

@@ -1,0 +1,141 @@
+//! Long-running operations. The resource that an operation belongs to ends it, in the same commit as its own change.
+
+mod handlers;
+
+use hearth_aip::Result;
+use hearth_aip::message::pack;
+use hearth_api::Message;
+use hearth_api::longrunning::{self, operation};
+use hearth_model::location::Location;
+use hearth_store::Write;
+use prost_types::Any;
+use serde::{Deserialize, Serialize};
+
+pub(crate) use handlers::{cancel, delete, get, list};
+
+use crate::Control;
+use crate::records::{self, Record, Tags, tag};
+use crate::requests::RequestId;
+
+#[derive(Clone, PartialEq)]
+pub(crate) struct Operation {
+    pub public: longrunning::Operation,
+    pub private: Private,
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Private {
+    /// The kind and name of the resource that ends the operation.
+    pub owner_kind: String,
+    pub owner: String,
+    pub operation_type: String,
+    pub cluster_name: String,
+    pub labels: Tags,
+    /// PENDING until the owner's first pass.
+    pub started: bool,
+}
+
+impl Record for Operation {
+    const KIND: &str = "operation";
+    const TITLE: &str = "Operation";
+    type Public = longrunning::Operation;
+    type Private = Private;
+
+    fn from_parts(public: Self::Public, private: Private) -> Self {
+        Self { public, private }
+    }
+
+    fn parts(&self) -> (&Self::Public, &Private) {
+        (&self.public, &self.private)
+    }
+
+    fn name(&self) -> String {
+        self.public.name.clone()
+    }
+
+    fn tags(&self) -> Tags {
+        let Private { operation_type, cluster_name, labels, started, .. } = &self.private;
+        let state = match (self.public.done, started) {
+            (true, _) => "DONE",
+            (_, true) => "RUNNING",
+            _ => "PENDING",
+        };
+        let others =
+            [("operationType", operation_type.as_str()), (tag::CLUSTER_NAME, cluster_name), (tag::STATE, state)];
+        records::tags(labels, !self.public.done, &others)
+    }
+}
+
+impl Operation {
+    pub fn new<R: Record>(name: String, owner: &R, operation_type: &str, metadata: &impl Message) -> Self {
+        let private = Private {
+            owner_kind: R::KIND.to_owned(),
+            owner: owner.name(),
+            operation_type: operation_type.to_owned(),
+            ..Private::default()
+        };
+        Self { public: longrunning::Operation { name, metadata: Some(pack(metadata)), ..Default::default() }, private }
+    }
+
+    pub fn new_name(location: &Location) -> String {
+        location.member("operations", &crate::new_uuid())
+    }
+
+    pub fn report(&mut self, metadata: &impl Message) {
+        self.public.metadata = Some(pack(metadata));
+        self.private.started = true;
+    }
+
+    pub fn finish(&mut self, result: Result<Any>) {
+        self.public.done = true;
+        self.public.result = Some(match result {
+            Ok(response) => operation::Result::Response(response),
+            Err(error) => operation::Result::Error(error.to_status()),
+        });
+    }
+
+    /// How it ended, if it has.
+    pub fn outcome(&self) -> Option<std::result::Result<(), String>> {
+        self.public.result.as_ref().map(|result| match result {
+            operation::Result::Response(_) => Ok(()),
+            operation::Result::Error(status) => Err(status.message.clone()),
+        })
+    }
+}
+
+impl Control {
+    /// Answers a request that makes an operation. `begin` gives the operation and everything to commit for it, and is
+    /// not run for a request id that has been seen.
+    pub(crate) async fn operate(
+        &self,
+        location: &Location,
+        (method, request_id): (&str, &str),
+        begin: impl Future<Output = Result<(longrunning::Operation, Vec<Write>)>>,
+    ) -> Result<longrunning::Operation> {
+        let request = RequestId::read(self, location, method, request_id).await?;
+        if let Some(earlier) = request.earlier::<Operation>(self).await? {
+            return Ok(earlier.record.public);
+        }
+        let begun = begin.await;
+        // A twin of this request may have committed since the id was read, and be the cause of the refusal.
+        if begun.is_err()
+            && let Some(twin) =
+                RequestId::read(self, location, method, request_id).await?.earlier::<Operation>(self).await?
+        {
+            return Ok(twin.record.public);
+        }
+        let (operation, mut writes) = begun?;
+        writes.extend(request.answered_by(&operation.name));
+        self.commit(writes).await?;
+        Ok(operation)
+    }
+}
+
+pub(crate) fn empty() -> Any {
+    pack(&())
+}
+
+pub(crate) fn canonical_name(name: &str) -> Result<String> {
+    Location::parse_member(name, "operations").map(|(location, id)| location.member("operations", id))
+}

@@ -1,0 +1,102 @@
+//! Turns changes in the store and in the runtime into passes.
+
+use std::collections::HashSet;
+use std::convert::Infallible;
+use std::time::{Duration, SystemTime};
+
+use hearth_aip::{Error, Result};
+use hearth_model::cluster::Cluster;
+use hearth_model::job::Job;
+use hearth_model::workflow::Workflow;
+use hearth_store::{Document, Key, Query};
+use tokio::task::JoinSet;
+
+use crate::records::{Record, is_conflict, tag};
+use crate::units::owner_uuid;
+use crate::{Control, clusters, jobs, lock, workflows};
+
+const RETRY_AFTER: Duration = Duration::from_secs(2);
+const RECONCILED: [&str; 3] = [Cluster::KIND, Job::KIND, Workflow::KIND];
+
+/// When the resource needs another pass even if nothing changes.
+pub(crate) type Next = Option<SystemTime>;
+
+impl Control {
+    /// Runs the reconcilers until the future is dropped. What they started keeps running after that.
+    pub async fn reconcile(&self) -> Result<Infallible> {
+        let (mut documents, mut units) = (self.config.store.changes(), self.config.runtime.changes());
+        self.recover().await?;
+        let mut passes = JoinSet::new();
+        loop {
+            let lagged = tokio::select! {
+                key = self.queue.next(&self.clock) => {
+                    passes.spawn(self.clone().pass(key));
+                    false
+                }
+                Some(_) = passes.join_next() => false,
+                key = documents.recv() => key.map(|key| self.document_changed(key)).is_err(),
+                unit = units.recv() => unit.map(|unit| self.unit_changed(&unit)).is_err(),
+            };
+            while lagged && self.wake_unfinished().await.is_err() {
+                tokio::time::sleep(RETRY_AFTER).await;
+            }
+        }
+    }
+
+    fn document_changed(&self, key: Key) {
+        if RECONCILED.contains(&key.kind.as_str()) {
+            self.queue.wake(key);
+        }
+    }
+
+    fn unit_changed(&self, unit: &str) {
+        if let Some(key) = lock(&self.owners).get(owner_uuid(unit)) {
+            self.queue.wake(key.clone());
+        }
+    }
+
+    /// Besides the first passes, removes units whose outcome was stored just before the last server stopped.
+    async fn recover(&self) -> Result<()> {
+        let units = self.config.runtime.list().await.map_err(Error::internal)?;
+        let unfinished = self.wake_unfinished().await?;
+        let owners: HashSet<&str> =
+            unfinished.iter().filter_map(|owner| owner.tags.get(tag::UUID)).map(String::as_str).collect();
+        for unit in units.iter().filter(|unit| !owners.contains(owner_uuid(unit))) {
+            self.remove_unit(unit).await?;
+        }
+        Ok(())
+    }
+
+    async fn wake_unfinished(&self) -> Result<Vec<Document>> {
+        let mut unfinished = Vec::new();
+        for kind in RECONCILED {
+            // A cluster at rest may still be on its way to being deleted.
+            let query = if kind == Cluster::KIND {
+                Query::of(kind)
+            } else {
+                Query::of(kind).tagged(tag::ACTIVITY, tag::ACTIVE)
+            };
+            unfinished.extend(self.documents(query).await?);
+        }
+        unfinished.iter().for_each(|document| self.queue.wake(document.key()));
+        Ok(unfinished)
+    }
+
+    async fn pass(self, key: Key) {
+        let result = match key.kind.as_str() {
+            Cluster::KIND => clusters::reconcile(&self, &key).await,
+            Job::KIND => jobs::reconcile(&self, &key).await,
+            _ => workflows::reconcile(&self, &key).await,
+        };
+        match result {
+            Ok(None) => {}
+            Ok(Some(time)) => self.queue.wake_at(key.clone(), time),
+            Err(error) if is_conflict(&error) => self.queue.wake(key.clone()),
+            Err(error) => {
+                tracing::warn!("{}: {error}; trying again", key.name);
+                self.queue.wake_at(key.clone(), self.clock.now() + RETRY_AFTER);
+            }
+        }
+        self.queue.finish(&key);
+    }
+}

@@ -1,0 +1,38 @@
+//! Request ids. One is committed with what its request made, so a repeat gets that and makes nothing.
+
+use hearth_aip::{Error, Result};
+use hearth_model::location::Location;
+use hearth_model::names;
+use hearth_store::{Document, Write};
+
+use crate::Control;
+use crate::records::{Record, Stored, store_error};
+
+const KIND: &str = "request";
+
+pub(crate) struct RequestId(Option<Document>);
+
+impl RequestId {
+    pub async fn read(control: &Control, location: &Location, method: &str, id: &str) -> Result<Self> {
+        names::REQUEST.check(id).map_err(Error::invalid)?;
+        if id.is_empty() {
+            return Ok(Self(None));
+        }
+        let name = location.member(method, id);
+        let stored = control.config.store.get(KIND, &name).await.map_err(store_error)?;
+        let new = Document { kind: KIND.to_owned(), name, parent: location.to_string(), ..Document::default() };
+        Ok(Self(Some(stored.unwrap_or(new))))
+    }
+
+    /// What the first request with this id made, unless that has been deleted since.
+    pub async fn earlier<R: Record>(&self, control: &Control) -> Result<Option<Stored<R>>> {
+        match self.0.as_ref().and_then(|document| serde_json::from_str::<String>(&document.body).ok()) {
+            Some(name) => control.find(&name).await,
+            None => Ok(None),
+        }
+    }
+
+    pub fn answered_by(self, name: &str) -> Option<Write> {
+        Some(Write::Put(Document { body: serde_json::json!(name).to_string(), ..self.0? }))
+    }
+}

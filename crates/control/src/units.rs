@@ -1,0 +1,78 @@
+//! The runtime's units, in the terms of the planners.
+
+use std::time::Duration;
+
+use hearth_aip::{Error, Result};
+use hearth_model::unit::Unit;
+use hearth_runtime::{Exit, Observation};
+use hearth_store::Key;
+
+use crate::{Control, lock};
+
+/// How much of the end of a failed unit's output is searched for the cause.
+const TAIL_BYTES: usize = 64 << 10;
+const LAST_LINES: usize = 5;
+/// How long a unit has to end by itself once it is told to.
+const STOP_GRACE: Duration = Duration::from_secs(5);
+
+/// Every unit's id starts with the UUID of the resource that owns it.
+pub(crate) fn owner_uuid(unit: &str) -> &str {
+    unit.get(..uuid::fmt::Hyphenated::LENGTH).unwrap_or(unit)
+}
+
+impl Control {
+    /// Has the resource woken whenever a unit of this UUID changes. Call it before observing, or a change is missed.
+    pub(crate) fn watch_units(&self, uuid: &str, owner: &Key) {
+        lock(&self.owners).insert(uuid.to_owned(), owner.clone());
+    }
+
+    pub(crate) fn unwatch_units(&self, uuid: &str) {
+        lock(&self.owners).remove(uuid);
+    }
+
+    pub(crate) async fn observe(&self, id: &str) -> Result<Unit> {
+        let ending = match self.config.runtime.observe(id).await.map_err(Error::internal)? {
+            Observation::Absent => return Ok(Unit::Absent),
+            Observation::Pending => return Ok(Unit::Starting),
+            Observation::Running { report } => return Ok(Unit::Running(report)),
+            Observation::Exited(Exit::Code(0)) => return Ok(Unit::Succeeded),
+            Observation::Exited(Exit::NotStarted(why)) => {
+                return Ok(Unit::Failed(format!("The process did not start: {why}")));
+            }
+            Observation::Exited(Exit::Signal(signal)) => {
+                return Ok(Unit::Failed(format!("The process was killed by signal {signal}.")));
+            }
+            Observation::Lost => {
+                return Ok(Unit::Failed(
+                    "The process was lost: its supervisor was killed, or the host restarted.".to_owned(),
+                ));
+            }
+            Observation::Exited(Exit::Code(code)) => format!("The process exited with code {code}."),
+        };
+        let tail = String::from_utf8_lossy(&self.output_tail(id, TAIL_BYTES).await?).into_owned();
+        Ok(Unit::Failed(hearth_engines::failure_cause(&tail).unwrap_or_else(|| with_last_lines(ending, &tail))))
+    }
+
+    pub(crate) async fn output_tail(&self, id: &str, bytes: usize) -> Result<Vec<u8>> {
+        let length = self.config.runtime.output_len(id).await.map_err(Error::internal)?;
+        self.config.runtime.output(id, length.saturating_sub(bytes as u64), bytes).await.map_err(Error::internal)
+    }
+
+    pub(crate) async fn stop_unit(&self, id: &str) -> Result<()> {
+        self.config.runtime.stop(id, STOP_GRACE).await.map_err(Error::internal)
+    }
+
+    pub(crate) async fn remove_unit(&self, id: &str) -> Result<()> {
+        self.output.forget(id);
+        self.config.runtime.remove(id).await.map_err(Error::internal)
+    }
+}
+
+fn with_last_lines(ending: String, output: &str) -> String {
+    let lines: Vec<String> =
+        output.lines().filter(|line| !line.trim().is_empty()).map(|line| line.chars().take(300).collect()).collect();
+    match &lines[lines.len().saturating_sub(LAST_LINES)..] {
+        [] => ending,
+        last => format!("{ending} Its last output:\n{}", last.join("\n")),
+    }
+}

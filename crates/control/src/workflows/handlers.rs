@@ -1,0 +1,102 @@
+//! Starting and cancelling workflows.
+
+use std::collections::BTreeMap;
+
+use hearth_aip::message::without_output_only;
+use hearth_aip::{Error, Result};
+use hearth_api::dataproc::{
+    ClusterOperation, InstantiateInlineWorkflowTemplateRequest, InstantiateWorkflowTemplateRequest, WorkflowTemplate,
+};
+use hearth_api::longrunning;
+use hearth_model::location::Location;
+use hearth_model::names;
+use hearth_model::workflow::{self, Workflow};
+use hearth_store::Write;
+
+use super::templates;
+use crate::operations::Operation;
+use crate::records::Record;
+use crate::{Control, clusters, jobs, new_uuid};
+
+pub(crate) async fn instantiate(
+    control: Control,
+    request: InstantiateWorkflowTemplateRequest,
+) -> Result<longrunning::Operation> {
+    let (location, _) = Location::parse_member(&request.name, "workflowTemplates")?;
+    let begin = async {
+        let (location, template) = templates::current(&control, &request.name, request.version).await?;
+        let (operation, mut writes) = begin(&control, &location, &template.0, &request.parameters).await?;
+        writes.extend(templates::keep_version(&control, &template).await?);
+        Ok((operation, writes))
+    };
+    control.operate(&location, ("instantiate", &request.request_id), begin).await
+}
+
+pub(crate) async fn instantiate_inline(
+    control: Control,
+    request: InstantiateInlineWorkflowTemplateRequest,
+) -> Result<longrunning::Operation> {
+    let location = Location::parse(&request.parent)?;
+    let begin = async {
+        let template = without_output_only(&request.template.unwrap_or_default())?;
+        workflow::check(&template)?;
+        if !template.parameters.is_empty() {
+            return Err(Error::invalid(
+                "An inline template cannot have parameters. Store it, or use `hearth run FILE -p`.",
+            ));
+        }
+        begin(&control, &location, &template, &BTreeMap::new()).await
+    };
+    control.operate(&location, ("instantiateInline", &request.request_id), begin).await
+}
+
+/// Checks all that the workflow will do, so that it does not fail in its last step for what was known at the start.
+async fn begin(
+    control: &Control,
+    location: &Location,
+    template: &WorkflowTemplate,
+    values: &BTreeMap<String, String>,
+) -> Result<(longrunning::Operation, Vec<Write>)> {
+    let template = workflow::substitute(template, values)?;
+    workflow::check(&template)?;
+    let mut workflow = Workflow::new(location.clone(), &new_uuid(), template, control.clock.now())?;
+    workflow.public.parameters.clone_from(values);
+    for step in &workflow.private.template.jobs {
+        let about_step = |error: Error| Error::new(error.code, format!("Step '{}': {error}", step.step_id));
+        if step.scheduling.is_some_and(|scheduling| scheduling != Default::default()) {
+            return Err(about_step(Error::invalid(
+                "jobs in a workflow cannot be restarted, so cannot have scheduling",
+            )));
+        }
+        jobs::check(&workflow.job(step)).map_err(about_step)?;
+    }
+
+    let mut writes = Vec::new();
+    let cluster = match workflow.managed_cluster() {
+        Some(requested) => {
+            let (mut cluster, operation) = clusters::begin_create(control, location, &requested).await?;
+            cluster.private.workflow = Some(workflow.name());
+            workflow.public.create_cluster =
+                Some(ClusterOperation { operation_id: operation.name(), ..Default::default() });
+            writes.extend([cluster.create()?, operation.create()?]);
+            cluster.public
+        }
+        None => {
+            clusters::select(control, location, &workflow.selector().cloned().unwrap_or_default()).await?.record.public
+        }
+    };
+    (workflow.public.cluster_name, workflow.public.cluster_uuid) = (cluster.cluster_name, cluster.cluster_uuid);
+
+    let mut operation = Operation::new(workflow.name(), &workflow, "WORKFLOW", &workflow.public);
+    operation.private.cluster_name.clone_from(&workflow.public.cluster_name);
+    operation.private.labels =
+        workflow.labels(&[(format!("{}operation-type", names::AUTOMATIC_LABEL), "WORKFLOW".into())].into());
+    writes.extend([workflow.create()?, operation.create()?]);
+    Ok((operation.public, writes))
+}
+
+pub(crate) async fn cancel(control: &Control, name: &str) -> Result<()> {
+    let Some(mut workflow) = control.find::<Workflow>(name).await? else { return Ok(()) };
+    workflow.cancel();
+    control.save(&mut workflow, Vec::new()).await
+}

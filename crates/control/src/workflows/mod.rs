@@ -1,0 +1,36 @@
+//! Workflow templates and their runs. A run has a document of its own until it ends; its operation stays.
+
+mod handlers;
+mod reconcile;
+pub(crate) mod templates;
+
+use hearth_api::dataproc::WorkflowMetadata;
+use hearth_model::workflow::{Private, Workflow};
+
+pub(crate) use handlers::{cancel, instantiate, instantiate_inline};
+pub(crate) use reconcile::reconcile;
+
+use crate::records::{self, Record, Tags};
+
+impl Record for Workflow {
+    const KIND: &str = "workflow";
+    const TITLE: &str = "Workflow";
+    type Public = WorkflowMetadata;
+    type Private = Private;
+
+    fn from_parts(public: Self::Public, private: Private) -> Self {
+        Self { public, private }
+    }
+
+    fn parts(&self) -> (&Self::Public, &Private) {
+        (&self.public, &self.private)
+    }
+
+    fn name(&self) -> String {
+        self.name()
+    }
+
+    fn tags(&self) -> Tags {
+        records::tags(&Tags::new(), true, &[])
+    }
+}

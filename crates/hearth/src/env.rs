@@ -1,0 +1,52 @@
+//! `hearth env`.
+
+use std::io::Write;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use clap::Args;
+
+use crate::LocationOptions;
+use crate::folders::Folders;
+
+/// Long enough for `hearth serve & eval "$(hearth env)"`.
+const PATIENCE: Duration = Duration::from_secs(3);
+/// Nothing listens here, so a probe for Google's metadata server fails at once and never leaves the host.
+const REFUSING: &str = "127.0.0.1:1";
+
+#[derive(Args)]
+pub struct Options {
+    #[command(flatten)]
+    location: LocationOptions,
+}
+
+pub async fn run(folders: &Folders, options: Options) -> Result<()> {
+    let location = options.location.location()?;
+    let endpoint = folders.find_server(PATIENCE).await?;
+    let endpoint = endpoint
+        .with_context(|| format!("no server is using {}; start one with `hearth serve`", folders.data.display()))?;
+    let token = folders.token()?;
+    let at = |path: &str| format!("{endpoint}{path}");
+
+    let mut variables = Vec::new();
+    let mut set =
+        |names: &'static str, value: &str| variables.extend(names.split(' ').map(|name| (name, value.to_owned())));
+    set("HEARTH_ENDPOINT", &endpoint);
+    set("HEARTH_TOKEN CLOUDSDK_AUTH_ACCESS_TOKEN", &token);
+    set("GOOGLE_OAUTH_ACCESS_TOKEN", &hearth_control::loopback_token(&token));
+    set("HEARTH_PROJECT CLOUDSDK_CORE_PROJECT GOOGLE_PROJECT GOOGLE_CLOUD_PROJECT", &location.project);
+    set("HEARTH_REGION CLOUDSDK_DATAPROC_REGION GOOGLE_REGION", &location.region);
+    set("CLOUDSDK_API_ENDPOINT_OVERRIDES_DATAPROC", &at("/"));
+    set("CLOUDSDK_API_ENDPOINT_OVERRIDES_STORAGE GOOGLE_STORAGE_CUSTOM_ENDPOINT", &at("/storage/v1/"));
+    // Hearth has no Compute API. A refusal from it is better than its token reaching Google's.
+    set("CLOUDSDK_API_ENDPOINT_OVERRIDES_COMPUTE GOOGLE_COMPUTE_CUSTOM_ENDPOINT", &at("/compute/v1/"));
+    set("GOOGLE_DATAPROC_CUSTOM_ENDPOINT", &at("/v1/"));
+    set("CLOUDSDK_CORE_DISABLE_USAGE_REPORTING CLOUDSDK_COMPONENT_MANAGER_DISABLE_UPDATE_CHECK", "true");
+    set("GCE_METADATA_ROOT GCE_METADATA_HOST GCE_METADATA_IP", REFUSING);
+
+    let mut stdout = std::io::stdout().lock();
+    for (name, value) in variables {
+        writeln!(stdout, "export {name}='{}'", value.replace('\'', r"'\''"))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,120 @@
+//! The state folder and the engine cache, and how a command finds the server of a state folder.
+
+use std::fs::{self, DirBuilder, File, TryLockError};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Path, PathBuf, absolute};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use clap::Args;
+use hearth_images::Cache;
+use tokio::time::{Instant, sleep};
+
+const PROBE_INTERVAL: Duration = Duration::from_millis(20);
+/// The longest that a server which holds the lock may take to be ready.
+const START_LIMIT: Duration = Duration::from_secs(60);
+
+#[derive(Args)]
+pub struct Options {
+    /// The state folder [default: the platform's, such as ~/.local/share/hearth]
+    #[arg(long, env = "HEARTH_DATA_DIR", global = true, value_name = "FOLDER")]
+    data_dir: Option<PathBuf>,
+    /// The engine cache, shared by all state folders [default: the platform's, such as ~/.cache/hearth]
+    #[arg(long, env = "HEARTH_CACHE_DIR", global = true, value_name = "FOLDER")]
+    cache_dir: Option<PathBuf>,
+}
+
+pub struct Folders {
+    pub data: PathBuf,
+    pub cache: Cache,
+}
+
+/// Held by the one server of a state folder. The locked file has the server's address once it is ready.
+pub struct ServerLock(File);
+
+impl Folders {
+    pub fn new(options: &Options) -> Result<Self> {
+        let data = options.data_dir.clone().or_else(|| Some(dirs::data_local_dir()?.join("hearth")));
+        let cache = options.cache_dir.clone().or_else(hearth_images::default_folder);
+        Ok(Self {
+            data: absolute(data.context("there is no home folder; set HEARTH_DATA_DIR")?)?,
+            cache: Cache::new(absolute(cache.context("there is no home folder; set HEARTH_CACHE_DIR")?)?),
+        })
+    }
+
+    /// A folder inside the state folder that only its owner can enter.
+    pub fn private_folder(&self, name: &str) -> Result<PathBuf> {
+        let folder = self.data.join(name);
+        let made = DirBuilder::new().recursive(true).mode(0o700).create(&folder);
+        made.with_context(|| format!("could not create {}", folder.display())).map(|()| folder)
+    }
+
+    pub fn lock_file(&self, name: &str) -> Result<File> {
+        let path = self.private_folder("locks")?.join(name);
+        private_file(&path).with_context(|| format!("could not open {}", path.display()))
+    }
+
+    /// `None` if another server has the folder.
+    pub async fn lock_for_server(&self) -> Result<Option<ServerLock>> {
+        let file = self.lock_file("server")?;
+        // Commands that look for the server hold the lock for an instant.
+        for _ in 0..10 {
+            match file.try_lock() {
+                Ok(()) => return Ok(file.set_len(0).map(|()| Some(ServerLock(file)))?),
+                Err(TryLockError::WouldBlock) => sleep(PROBE_INTERVAL).await,
+                Err(TryLockError::Error(error)) => return Err(error).context("could not lock the state folder"),
+            }
+        }
+        Ok(None)
+    }
+
+    /// The address of the folder's server. One that is starting is waited for, and one that is absent for `patience`.
+    pub async fn find_server(&self, patience: Duration) -> Result<Option<String>> {
+        let started = Instant::now();
+        loop {
+            let file = self.lock_file("server")?;
+            if file.try_lock_shared().is_err() {
+                if let Some(endpoint) = io::read_to_string(file)?.strip_suffix('\n') {
+                    return Ok(Some(endpoint.to_owned()));
+                }
+                anyhow::ensure!(started.elapsed() < START_LIMIT, "the server of {} is not ready", self.data.display());
+            } else if started.elapsed() >= patience {
+                return Ok(None);
+            } else {
+                drop(file);
+            }
+            sleep(PROBE_INTERVAL).await;
+        }
+    }
+
+    pub fn token(&self) -> Result<String> {
+        let path = self.data.join("token");
+        let token = fs::read_to_string(&path).with_context(|| format!("could not read {}", path.display()))?;
+        Some(token.trim().to_owned())
+            .filter(|token| !token.is_empty())
+            .with_context(|| format!("{} is empty", path.display()))
+    }
+
+    /// The owner's token, which is made the first time.
+    pub fn ensure_token(&self, _held: &ServerLock) -> Result<String> {
+        let (path, draft) = (self.data.join("token"), self.data.join("token.new"));
+        if !path.exists() {
+            let mut file = private_file(&draft)?;
+            writeln!(file, "hearth-admin-{}", hearth_control::new_secret())?;
+            file.sync_all()?;
+            fs::rename(draft, path)?;
+        }
+        self.token()
+    }
+}
+
+impl ServerLock {
+    pub fn announce(&mut self, endpoint: &str) -> io::Result<()> {
+        self.0.write_all(format!("{endpoint}\n").as_bytes())
+    }
+}
+
+fn private_file(path: &Path) -> io::Result<File> {
+    File::options().read(true).write(true).create(true).truncate(false).mode(0o600).open(path)
+}

@@ -1,0 +1,96 @@
+//! The `hearth` command.
+
+mod engines;
+mod env;
+mod folders;
+mod run;
+mod serve;
+mod server;
+mod signals;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Args, Parser, Subcommand};
+use console::style;
+use hearth_model::location::Location;
+
+use crate::folders::Folders;
+
+/// Google Cloud Dataproc on your own machines
+#[derive(Parser)]
+#[command(name = "hearth", version)]
+struct Cli {
+    #[command(flatten)]
+    folders: folders::Options,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a workflow template to its end, on the running server or on one started for it
+    #[command(after_help = "Example:\n  hearth run workflow.yaml -p DAY=2030-01-31")]
+    Run(run::Options),
+    /// Serve the Dataproc and Cloud Storage APIs
+    Serve(serve::Options),
+    /// Print the variables that point gcloud, Terraform and hearth at the running server
+    #[command(after_help = "Example:\n  eval \"$(hearth env)\"")]
+    Env(env::Options),
+    /// Show and pre-fetch engines
+    #[command(subcommand)]
+    Engines(engines::Command),
+    /// Supervise one process for the server
+    #[command(hide = true)]
+    Shim { folder: PathBuf },
+}
+
+#[derive(Args)]
+struct LocationOptions {
+    /// Any project id exists on first use
+    #[arg(long, env = "HEARTH_PROJECT", default_value = "local")]
+    project: String,
+    /// Any region exists on first use
+    #[arg(long, env = "HEARTH_REGION", default_value = "us-central1")]
+    region: String,
+}
+
+impl LocationOptions {
+    fn location(&self) -> Result<Location> {
+        Ok(Location::new(&self.project, &self.region)?)
+    }
+}
+
+fn main() -> ExitCode {
+    dispatch(Cli::parse()).unwrap_or_else(|error| {
+        say(format_args!("{} {error:#}", style("error:").red().bold().for_stderr()));
+        ExitCode::FAILURE
+    })
+}
+
+fn dispatch(cli: Cli) -> Result<ExitCode> {
+    let folders = || Folders::new(&cli.folders);
+    match cli.command {
+        Command::Shim { folder } => hearth_runtime::shim::run(&folder)?,
+        Command::Run(options) => return block_on(run::run(&folders()?, options)),
+        Command::Serve(options) => block_on(serve::run(&folders()?, options))?,
+        Command::Env(options) => block_on(env::run(&folders()?, options))?,
+        Command::Engines(command) => block_on(engines::run(&folders()?, command))?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    let runtime = tokio::runtime::Runtime::new()?;
+    let result = runtime.block_on(work);
+    // A thread may be waiting for a lock that another process holds.
+    runtime.shutdown_background();
+    result
+}
+
+/// A line on stderr. A closed terminal must not stop a clean-up, so this cannot fail.
+fn say(line: impl std::fmt::Display) {
+    use std::io::Write;
+    let _ = writeln!(std::io::stderr(), "{line}");
+}

@@ -1,0 +1,68 @@
+//! The server that a run uses: the one that the variables name, the state folder's, or one started for the run.
+
+use std::fs::File;
+use std::net::Ipv4Addr;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use hearth_client::Client;
+use tokio::task::{JoinHandle, spawn_blocking};
+
+use crate::folders::Folders;
+use crate::say;
+use crate::server::{Server, Settings};
+
+pub struct Connection {
+    pub client: Client,
+    /// Every run on a state folder shares this lock, so that a run which hosts the server knows when it may stop.
+    guest: Option<File>,
+    hosted: Option<JoinHandle<()>>,
+}
+
+impl Connection {
+    pub async fn open(folders: &Folders) -> Result<Self> {
+        if let Some(endpoint) = std::env::var("HEARTH_ENDPOINT").ok().filter(|endpoint| !endpoint.is_empty())
+            && folders.find_server(Duration::ZERO).await?.as_ref() != Some(&endpoint)
+        {
+            let token = std::env::var("HEARTH_TOKEN").context("HEARTH_ENDPOINT is set, and HEARTH_TOKEN is not")?;
+            let client = Client::new(&endpoint, &token)?;
+            ensure!(
+                client.is_healthy().await,
+                "no server answers at HEARTH_ENDPOINT ({endpoint}); start it, or unset the variable"
+            );
+            return Ok(Self { client, guest: None, hosted: None });
+        }
+        let guest = folders.lock_file("runs")?;
+        let guest = Some(spawn_blocking(move || guest.lock_shared().map(|()| guest)).await??);
+        loop {
+            if let Some(endpoint) = folders.find_server(Duration::ZERO).await? {
+                return Ok(Self { client: Client::new(&endpoint, &folders.token()?)?, guest, hosted: None });
+            }
+            if let Some(lock) = folders.lock_for_server().await? {
+                let settings = Settings { listen: (Ipv4Addr::LOCALHOST, 0).into(), database: None };
+                let server = Server::open(folders, lock, settings).await?;
+                let client = Client::new(&server.endpoint, &folders.token()?)?;
+                let hosted =
+                    tokio::spawn(async { server.run().await.unwrap_or_else(|error| say(format_args!("{error:#}"))) });
+                return Ok(Self { client, guest, hosted: Some(hosted) });
+            }
+        }
+    }
+
+    pub fn is_on_this_host(&self) -> bool {
+        self.guest.is_some()
+    }
+
+    /// Stops a server that was started for this run, once no other run is using it.
+    pub async fn close(self) -> Result<()> {
+        let (Some(guest), Some(server)) = (self.guest, self.hosted) else { return Ok(()) };
+        guest.unlock()?;
+        if guest.try_lock().is_err() {
+            say("Waiting for other runs that use this run's server.");
+        }
+        let _last = spawn_blocking(move || guest.lock().map(|()| guest)).await??;
+        server.abort();
+        let _ = server.await;
+        Ok(())
+    }
+}

@@ -1,0 +1,113 @@
+//! `hearth run`.
+
+mod connection;
+mod follow;
+mod staging;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::Args;
+use hearth_api::dataproc::{InstantiateInlineWorkflowTemplateRequest, WorkflowTemplate};
+use hearth_api::longrunning::CancelOperationRequest;
+use hearth_api::methods::{CancelOperation, InstantiateInlineWorkflowTemplate};
+use hearth_client::Client;
+use hearth_images::{Bars, Engine};
+use hearth_model::location::Location;
+use hearth_model::{job, workflow};
+
+use self::connection::Connection;
+use self::staging::Staging;
+use crate::folders::Folders;
+use crate::signals::Interrupts;
+use crate::{LocationOptions, say};
+
+/// What a shell reports for a command that Ctrl-C ended.
+const INTERRUPTED: u8 = 130;
+
+#[derive(Args)]
+pub struct Options {
+    /// A workflow template in gcloud's YAML or JSON. Files that it names by a relative path are staged
+    file: PathBuf,
+    /// The value of one of the template's parameters
+    #[arg(short, long = "parameter", value_name = "NAME=VALUE", value_parser = parameter)]
+    parameters: Vec<(String, String)>,
+    #[command(flatten)]
+    location: LocationOptions,
+}
+
+fn parameter(text: &str) -> Result<(String, String)> {
+    text.split_once('=').map(|(name, value)| (name.to_owned(), value.to_owned())).context("expected NAME=VALUE")
+}
+
+pub async fn run(folders: &Folders, options: Options) -> Result<ExitCode> {
+    let location = options.location.location()?;
+    let mut template = read(&options)?;
+    let staging = Staging::plan(&mut template, options.file.parent().unwrap_or(Path::new("")), &location)?;
+    let connection = Connection::open(folders).await?;
+    if connection.is_on_this_host() {
+        // The server would do this too, but its progress bars are not on this terminal.
+        folders.cache.ensure(Engine::Spark35, Arc::new(Bars::default())).await?;
+    }
+
+    let mut interrupts = Interrupts::catch()?;
+    let client = &connection.client;
+    let outcome = tokio::select! {
+        uploaded = staging.upload(client) => uploaded.map(|()| None),
+        () = interrupts.next() => Ok(Some(ExitCode::from(INTERRUPTED))),
+    };
+    let outcome = match outcome {
+        Ok(None) => instantiate(client, &location, template, &mut interrupts).await,
+        early => early.map(Option::unwrap_or_default),
+    };
+    staging.remove(client).await;
+    tokio::select! {
+        closed = connection.close() => closed?,
+        () = interrupts.next() => {}
+    }
+    outcome
+}
+
+/// The template with its parameters filled in. What can be refused without a server is refused here.
+fn read(options: &Options) -> Result<WorkflowTemplate> {
+    let template = hearth_client::document::read(&options.file)?;
+    let mut values = BTreeMap::new();
+    for (name, value) in &options.parameters {
+        ensure!(values.insert(name.clone(), value.clone()).is_none(), "parameter {name} is given twice");
+    }
+    let in_file = || options.file.display().to_string();
+    workflow::check(&template).with_context(in_file)?;
+    let template = workflow::substitute(&template, &values).context("parameters (-p NAME=VALUE)")?;
+    for step in &template.jobs {
+        job::check(&workflow::step_job(step)).with_context(|| format!("{}: step '{}'", in_file(), step.step_id))?;
+    }
+    Ok(template)
+}
+
+async fn instantiate(
+    client: &Client,
+    location: &Location,
+    template: WorkflowTemplate,
+    interrupts: &mut Interrupts,
+) -> Result<ExitCode> {
+    let request = InstantiateInlineWorkflowTemplateRequest {
+        parent: location.to_string(),
+        template: Some(template),
+        ..Default::default()
+    };
+    let name = client.call(InstantiateInlineWorkflowTemplate, &request).await?.name;
+    let mut following = std::pin::pin!(follow::follow(client, location, &name));
+    tokio::select! {
+        result = &mut following => return result.map(|()| ExitCode::SUCCESS),
+        () = interrupts.next() => say("Cancelling. Press Ctrl-C again to leave without waiting."),
+    }
+    // The only refusal is that the workflow has just ended, which following it will show.
+    let _ = client.call(CancelOperation, &CancelOperationRequest { name: name.clone() }).await;
+    tokio::select! {
+        result = &mut following => Ok(result.map_or_else(|error| { say(error); INTERRUPTED.into() }, |()| ExitCode::SUCCESS)),
+        () = interrupts.next() => bail!("left before the clean-up ended; the state folder's server finishes it when it runs"),
+    }
+}

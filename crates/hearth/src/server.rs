@@ -1,0 +1,92 @@
+//! Puts a server together. This is the only place that picks back ends.
+
+use std::collections::BTreeMap;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use hearth_control::{Config, Control, Host};
+use hearth_images::Bars;
+use hearth_runtime::LocalRuntime;
+use hearth_storage::Storage;
+use hearth_store::Store;
+use sysinfo::System;
+use tokio::net::TcpListener;
+
+use crate::folders::{Folders, ServerLock};
+
+/// The server's variables that jobs get too. The rest, such as cloud credentials, stay out of their reach.
+const INHERITED: &str = "HOME USER LOGNAME PATH LANG LC_ALL TZ HTTP_PROXY HTTPS_PROXY NO_PROXY http_proxy https_proxy \
+                         no_proxy SSL_CERT_FILE SSL_CERT_DIR REQUESTS_CA_BUNDLE CURL_CA_BUNDLE";
+
+pub struct Settings {
+    pub listen: SocketAddr,
+    /// A SQLite file other than the state folder's own.
+    pub database: Option<PathBuf>,
+}
+
+pub struct Server {
+    pub endpoint: String,
+    control: Control,
+    listener: TcpListener,
+    lock: ServerLock,
+}
+
+impl Server {
+    pub async fn open(folders: &Folders, lock: ServerLock, settings: Settings) -> Result<Self> {
+        let _ = tracing_subscriber::fmt()
+            .with_writer(std::io::stderr)
+            .with_target(false)
+            .with_max_level(tracing::Level::WARN)
+            .try_init();
+        let listener = TcpListener::bind(settings.listen).await;
+        let listener = listener
+            .with_context(|| format!("could not listen on {}; choose another with --listen", settings.listen))?;
+        let mut address = listener.local_addr()?;
+        if address.ip().is_unspecified() {
+            address.set_ip(Ipv4Addr::LOCALHOST.into());
+        }
+        let endpoint = format!("http://{address}");
+
+        let database = settings
+            .database
+            .map_or_else(|| Ok::<_, anyhow::Error>(folders.private_folder("store")?.join("hearth.db")), Ok)?;
+        let store = Store::open(&database).with_context(|| format!("could not open {}", database.display()))?;
+        let shim = vec![std::env::current_exe()?.into(), "shim".into()];
+        let control = Control::new(Config {
+            storage: Storage::open(store.clone(), &folders.private_folder("storage")?).await?,
+            store,
+            runtime: Arc::new(LocalRuntime::open(&folders.private_folder("units")?, shim)?),
+            cache: folders.cache.clone(),
+            progress: Arc::new(Bars::default()),
+            host: host()?,
+            clusters_folder: folders.private_folder("clusters")?,
+            endpoint: endpoint.clone(),
+            admin_token: folders.ensure_token(&lock)?,
+            inherited_env: inherited_env(),
+        });
+        Ok(Self { endpoint, control, listener, lock })
+    }
+
+    /// Serves until the future is dropped. Clusters and jobs keep running after that.
+    pub async fn run(mut self) -> Result<()> {
+        self.lock.announce(&self.endpoint)?;
+        tokio::select! {
+            () = Arc::new(self.control.gateway()).serve(self.listener) => Ok(()),
+            Err(error) = self.control.reconcile() => Err(error).context("could not resume the state folder's work"),
+        }
+    }
+}
+
+fn host() -> Result<Host> {
+    let mut system = System::new().context("could not measure the host")?;
+    system.refresh_memory();
+    let bytes = system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory);
+    let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get().try_into().unwrap_or(u32::MAX));
+    Ok(Host { cores, memory_mb: bytes >> 20 })
+}
+
+fn inherited_env() -> BTreeMap<String, String> {
+    INHERITED.split_whitespace().filter_map(|name| Some((name.to_owned(), std::env::var(name).ok()?))).collect()
+}

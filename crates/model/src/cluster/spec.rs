@@ -1,0 +1,185 @@
+//! From a request for a cluster to the cluster: validation, and the defaults that are safe to return.
+
+use std::time::SystemTime;
+
+use hearth_aip::error::Problems;
+use hearth_aip::message::without_output_only;
+use hearth_aip::{Error, Result};
+use hearth_api::dataproc::cluster_config::ClusterType;
+use hearth_api::dataproc::instance_group_config::Preemptibility;
+use hearth_api::dataproc::{self, ClusterConfig, GceClusterConfig, InstanceGroupConfig, ShieldedInstanceConfig};
+
+use super::{Cluster, Private, State};
+use crate::location::Location;
+use crate::{fields, image, machine, names};
+
+const ALLOW_ZERO_WORKERS: &str = "dataproc:dataproc.allow.zero.workers";
+const COMPUTE: &str = "https://www.googleapis.com/compute/v1/";
+pub(super) const MAX_INSTANCES: i32 = 10_000;
+
+/// The new cluster, in CREATING, and the warnings for its operation.
+pub fn accept(
+    location: Location,
+    requested: &dataproc::Cluster,
+    uuid: &str,
+    now: SystemTime,
+) -> Result<(Cluster, Vec<String>)> {
+    let mut public = without_output_only(requested)?;
+    let mut problems = Problems::default();
+    names::CLUSTER.require(&public.cluster_name, &mut problems);
+    names::check_labels(&public.labels, &mut problems);
+    problems.require(public.project_id.is_empty() || public.project_id == location.project, || {
+        format!("cluster.projectId '{}' does not match the request's project '{}'", public.project_id, location.project)
+    });
+    check_config(public.config.get_or_insert_default(), &mut problems);
+    problems.into_result()?;
+    let mut warnings = fields::review(&public)?;
+
+    let config = public.config.get_or_insert_default();
+    let software = config.software_config.get_or_insert_default();
+    let image = image::resolve(&software.image_version)?;
+    software.image_version = image.version;
+    warnings.extend(image.warning);
+    let automatic_zone = config.gce_cluster_config.as_ref().is_none_or(|gce| gce.zone_uri.is_empty());
+    fill_defaults(config, &location)?;
+
+    let resource = format!("cluster-{uuid}");
+    let labels = [
+        ("cluster-name", public.cluster_name.as_str()),
+        ("cluster-uuid", uuid),
+        ("location", &location.region),
+        ("drz-resource-uuid", &resource),
+    ];
+    names::add_automatic_labels(&mut public.labels, &labels);
+    if automatic_zone {
+        names::add_automatic_labels(&mut public.labels, &[("autozone", "enabled")]);
+    }
+    public.project_id.clone_from(&location.project);
+    uuid.clone_into(&mut public.cluster_uuid);
+
+    let mut cluster = Cluster { public, private: Private { location, ..Private::default() } };
+    cluster.enter(State::Creating, "", now);
+    Ok((cluster, warnings))
+}
+
+fn count(group: Option<&InstanceGroupConfig>) -> i32 {
+    group.map_or(0, |group| group.num_instances)
+}
+
+fn check_config(config: &ClusterConfig, problems: &mut Problems) {
+    let masters = count(config.master_config.as_ref());
+    problems
+        .require([0, 1, 3].contains(&masters), || format!("masterConfig.numInstances must be 1 or 3, not {masters}"));
+    for (field, group) in
+        [("workerConfig", &config.worker_config), ("secondaryWorkerConfig", &config.secondary_worker_config)]
+    {
+        problems.require((0..=MAX_INSTANCES).contains(&count(group.as_ref())), || {
+            format!("{field}.numInstances must be between 0 and {MAX_INSTANCES}")
+        });
+    }
+    problems.require(count(config.worker_config.as_ref()) != 1, || {
+        "workerConfig.numInstances must be at least 2. For one machine, create a single-node cluster".to_owned()
+    });
+    for bucket in [&config.config_bucket, &config.temp_bucket].into_iter().filter(|bucket| !bucket.is_empty()) {
+        names::BUCKET.require(bucket, problems);
+    }
+    if let Some(gce) = &config.gce_cluster_config {
+        problems.require(gce.network_uri.is_empty() || gce.subnetwork_uri.is_empty(), || {
+            "gceClusterConfig cannot have both networkUri and subnetworkUri".to_owned()
+        });
+    }
+    for key in config.software_config.iter().flat_map(|software| software.properties.keys()) {
+        let prefixed = key.split_once(':').is_some_and(|(prefix, name)| !prefix.is_empty() && !name.is_empty());
+        problems.require(prefixed, || format!("Cluster property '{key}' must have the form prefix:property"));
+    }
+}
+
+fn fill_defaults(config: &mut ClusterConfig, location: &Location) -> Result<()> {
+    for (bucket, purpose) in [(&mut config.config_bucket, "staging"), (&mut config.temp_bucket, "temp")] {
+        or_default(bucket, &location.bucket(purpose));
+    }
+    config.endpoint_config.get_or_insert_default();
+    let gce = config.gce_cluster_config.get_or_insert_default();
+    fill_gce(gce, location);
+    let zone = gce.zone_uri.clone();
+
+    let properties = config.software_config.iter().flat_map(|software| software.properties.get(ALLOW_ZERO_WORKERS));
+    let allows_zero = properties.into_iter().any(|value| value.eq_ignore_ascii_case("true"));
+    let workers = count(config.worker_config.as_ref());
+    let single_node = config.cluster_type() == ClusterType::SingleNode || (allows_zero && workers == 0);
+    if single_node && workers + count(config.secondary_worker_config.as_ref()) > 0 {
+        return Err(Error::invalid("A single-node cluster cannot have workers or secondary workers"));
+    }
+
+    fill_group(config.master_config.get_or_insert_default(), 1, machine::DEFAULT_TYPE, &zone);
+    if !single_node {
+        fill_group(config.worker_config.get_or_insert_default(), 2, machine::DEFAULT_TYPE, &zone);
+    }
+    if count(config.secondary_worker_config.as_ref()) > 0 {
+        fill_secondary_group(config);
+    }
+    Ok(())
+}
+
+/// Secondary workers are preemptible copies of the primary ones, unless the request says otherwise.
+pub(super) fn fill_secondary_group(config: &mut ClusterConfig) {
+    let zone = config.gce_cluster_config.as_ref().map_or("", |gce| &gce.zone_uri);
+    let machine_type = config.worker_config.as_ref().map_or(machine::DEFAULT_TYPE, |group| &group.machine_type_uri);
+    let group = config.secondary_worker_config.get_or_insert_default();
+    if group.preemptibility() == Preemptibility::Unspecified {
+        group.set_preemptibility(Preemptibility::Preemptible);
+    }
+    group.is_preemptible = group.preemptibility() != Preemptibility::NonPreemptible;
+    fill_group(group, 0, machine_type, zone);
+}
+
+fn fill_gce(gce: &mut GceClusterConfig, location: &Location) {
+    let project = format!("{COMPUTE}projects/{}", location.project);
+    let region = if location.region == "global" { "us-central1" } else { &location.region };
+    or_default(&mut gce.zone_uri, &format!("{region}-b"));
+    gce.zone_uri = link(&gce.zone_uri, &format!("{project}/zones"));
+    if gce.subnetwork_uri.is_empty() {
+        or_default(&mut gce.network_uri, "default");
+        gce.network_uri = link(&gce.network_uri, &format!("{project}/global/networks"));
+    }
+    if gce.service_account_scopes.is_empty() {
+        gce.service_account_scopes.push("https://www.googleapis.com/auth/cloud-platform".to_owned());
+    }
+    gce.shielded_instance_config.get_or_insert(ShieldedInstanceConfig {
+        enable_secure_boot: Some(true),
+        enable_vtpm: Some(true),
+        enable_integrity_monitoring: Some(true),
+    });
+}
+
+pub(super) fn fill_group(group: &mut InstanceGroupConfig, instances: i32, machine_type: &str, zone: &str) {
+    if group.num_instances == 0 {
+        group.num_instances = instances;
+    }
+    or_default(&mut group.machine_type_uri, machine_type);
+    group.machine_type_uri = link(&group.machine_type_uri, &format!("{zone}/machineTypes"));
+    or_default(&mut group.min_cpu_platform, "AUTOMATIC");
+    if group.preemptibility() == Preemptibility::Unspecified {
+        group.set_preemptibility(Preemptibility::NonPreemptible);
+    }
+    let disk = group.disk_config.get_or_insert_default();
+    or_default(&mut disk.boot_disk_type, "pd-standard");
+    if disk.boot_disk_size_gb == 0 {
+        disk.boot_disk_size_gb = 1000;
+    }
+}
+
+fn or_default(field: &mut String, default: &str) {
+    if field.is_empty() {
+        default.clone_into(field);
+    }
+}
+
+/// The full link for a short name, a partial link or a full one.
+fn link(given: &str, collection: &str) -> String {
+    match (given.starts_with("projects/"), given.contains('/')) {
+        (true, _) => format!("{COMPUTE}{given}"),
+        (false, true) => given.to_owned(),
+        (false, false) => format!("{collection}/{given}"),
+    }
+}

@@ -1,0 +1,69 @@
+//! What Hearth does with each request field. [`table`] is the one place that says so.
+
+mod table;
+
+use hearth_aip::message::reflect;
+use hearth_aip::{Error, Result};
+use hearth_api::Message;
+use prost_reflect::{DynamicMessage, FieldDescriptor, Kind, ReflectMessage, Value};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    /// It changes what runs. The fields inside it have classes of their own.
+    Honoured,
+    /// It describes Google's hardware or network, and is stored and returned.
+    Recorded,
+    /// It is stored and returned, but a user could count on it, so the operation carries this warning.
+    Warned(&'static str),
+    /// Ignoring it would mislead, so the request fails with this reason.
+    Refused(&'static str),
+}
+
+pub fn class_of(field: &FieldDescriptor) -> Option<Class> {
+    let message = field.parent_message();
+    let rows = table::TABLE.iter().filter(|(messages, ..)| messages.split(' ').any(|name| name == message.name()));
+    rows.filter(|(_, fields, _)| fields.split(' ').any(|name| name == field.json_name())).map(|row| row.2).next()
+}
+
+/// Refuses a resource that sets a refused field, and returns the warnings for those that are only recorded.
+pub fn review<M: Message>(resource: &M) -> Result<Vec<String>> {
+    let mut warnings = Vec::new();
+    review_message(&reflect(resource)?, "", &mut warnings)?;
+    Ok(warnings)
+}
+
+fn review_message(message: &DynamicMessage, path: &str, warnings: &mut Vec<String>) -> Result<()> {
+    for (field, value) in message.fields().filter(|(field, value)| says_something(field, value)) {
+        let path = format!("{path}{}", field.json_name());
+        match class_of(&field) {
+            Some(Class::Refused(reason)) => {
+                return Err(Error::unimplemented(format!("Hearth refuses {path}: {reason}")));
+            }
+            Some(Class::Warned(reason)) => warnings.push(format!("{path} is recorded but has no effect: {reason}")),
+            Some(Class::Recorded) => {}
+            Some(Class::Honoured) | None => {
+                let children = value.as_list().unwrap_or(std::slice::from_ref(value));
+                for child in children.iter().filter_map(Value::as_message) {
+                    review_message(child, &format!("{path}."), warnings)?;
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Clients send `false` and empty objects for what the user left out.
+fn says_something(field: &FieldDescriptor, value: &Value) -> bool {
+    match value {
+        _ if hearth_api::is_output_only(field) => false,
+        Value::Bool(set) => *set,
+        Value::Message(message) if !is_well_known(&Kind::Message(message.descriptor())) => {
+            message.fields().any(|(field, value)| says_something(&field, value))
+        }
+        _ => true,
+    }
+}
+
+fn is_well_known(kind: &Kind) -> bool {
+    kind.as_message().is_some_and(|message| message.package_name() == "google.protobuf")
+}

@@ -1,0 +1,65 @@
+//! Dataproc's image versions, and what runs in their place.
+
+use hearth_aip::{Error, Result};
+
+/// Google's newest release of each image that has Spark 3.5. The first is the default.
+const CURRENT: [(&str, u32); 2] = [("2.2", 88), ("2.3", 37)];
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Resolved {
+    /// In the full form that the service returns.
+    pub version: String,
+    pub warning: Option<String>,
+}
+
+pub fn resolve(requested: &str) -> Result<Resolved> {
+    if requested.is_empty() {
+        let warning = "No image specified. Using the default image version. It is recommended to select a specific \
+                       image version in production, as the default image version may change at any time.";
+        return Ok(Resolved { warning: Some(warning.to_owned()), ..resolve(CURRENT[0].0)? });
+    }
+    let (numbers, os) = requested.split_once('-').unwrap_or((requested, "debian12"));
+    let parts: Option<Vec<u32>> = numbers.split('.').map(|part| part.parse().ok()).collect();
+    let (track, release) = match parts.as_deref() {
+        Some(&[major, minor]) => ((major, minor), None),
+        Some(&[major, minor, release]) => ((major, minor), Some(release)),
+        _ if numbers == "preview" => ((u32::MAX, 0), None),
+        _ => return Err(Error::invalid(format!("imageVersion '{requested}' is not a version such as 2.2-debian12"))),
+    };
+    let name = format!("{}.{}", track.0, track.1);
+    match CURRENT.iter().find(|(current, _)| *current == name) {
+        Some((_, newest)) => {
+            Ok(Resolved { version: format!("{name}.{}-{os}", release.unwrap_or(*newest)), warning: None })
+        }
+        None if track < (2, 2) => Ok(Resolved {
+            version: requested.to_owned(),
+            warning: Some(format!("Image {requested} runs as image 2.2 does: on Spark 3.5, Java 17 and Python 3.11.")),
+        }),
+        None => Err(Error::unimplemented(format!("Hearth does not have imageVersion '{requested}'. Use 2.2 or 2.3."))),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn versions_resolve_warn_or_are_refused() {
+        assert_eq!(resolve("2.3-ubuntu22").unwrap(), Resolved { version: "2.3.37-ubuntu22".into(), warning: None });
+        assert!(resolve("1.3-deb9").unwrap().warning.unwrap().contains("Spark 3.5"));
+        assert_eq!(resolve("3.0").unwrap_err().code, hearth_aip::Code::Unimplemented);
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_resolved_version_resolves_to_itself(text in r"([0-3]\.?){0,4}(-[a-z0-9]{0,5})?") {
+            if let Ok(first) = resolve(&text) {
+                prop_assert_eq!(resolve(&first.version).unwrap().version, first.version);
+            }
+        }
+    }
+}

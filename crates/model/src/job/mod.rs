@@ -1,0 +1,127 @@
+//! A job: what clients see of it, and its life.
+
+mod plan;
+mod spec;
+
+use std::time::SystemTime;
+
+use hearth_aip::{Error, Result};
+pub use hearth_api::dataproc::job_status::State;
+use hearth_api::dataproc::{self, JobStatus};
+use serde::{Deserialize, Serialize};
+
+pub use plan::{Action, Seen};
+pub use spec::{accept, check, workload};
+
+use crate::location::Location;
+use crate::time;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Job {
+    pub public: dataproc::Job,
+    pub private: Private,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Private {
+    pub location: Location,
+    /// The job's token for its project's storage, good until the job is done.
+    pub credential: String,
+    /// The operation that ends with the job, if it was submitted as one.
+    pub operation: Option<String>,
+    pub workflow: Option<String>,
+    /// Counts from 0.
+    pub attempt: u32,
+    /// Set once this attempt may start.
+    pub admitted: bool,
+    /// The Spark master that this attempt was given.
+    pub master_url: Option<String>,
+    /// Why Hearth is ending the attempt, when no user asked it to.
+    aborted: Option<String>,
+}
+
+impl Job {
+    pub fn id(&self) -> &str {
+        self.public.reference.as_ref().map_or("", |reference| &reference.job_id)
+    }
+
+    pub fn name(&self) -> String {
+        self.private.location.member("jobs", self.id())
+    }
+
+    pub fn state(&self) -> State {
+        self.public.status.as_ref().map_or(State::Unspecified, JobStatus::state)
+    }
+
+    pub fn details(&self) -> &str {
+        self.public.status.as_ref().map_or("", |status| &status.details)
+    }
+
+    pub fn cluster_name(&self) -> &str {
+        self.public.placement.as_ref().map_or("", |placement| &placement.cluster_name)
+    }
+
+    pub fn cluster_uuid(&self) -> &str {
+        self.public.placement.as_ref().map_or("", |placement| &placement.cluster_uuid)
+    }
+
+    pub fn submit_time(&self) -> Option<SystemTime> {
+        time::instant(self.public.status_history.first().or(self.public.status.as_ref())?.state_start_time)
+    }
+
+    /// The id of this attempt's unit.
+    pub fn unit(&self) -> String {
+        format!("{}-driver-{}", self.public.job_uuid, self.private.attempt)
+    }
+
+    pub fn is_cancelling(&self) -> bool {
+        matches!(self.state(), State::CancelPending | State::CancelStarted)
+    }
+
+    pub fn cancel(&mut self, now: SystemTime) -> Result<()> {
+        if self.public.done {
+            return Err(Error::precondition(format!(
+                "Cannot cancel jobId '{}' in projectId '{}' in state: '{}'; cancellable states: '[PENDING, RUNNING]'",
+                self.id(),
+                self.private.location.project,
+                self.state().as_str_name()
+            )));
+        }
+        if !self.is_cancelling() {
+            self.enter(State::CancelPending, "", now);
+        }
+        Ok(())
+    }
+
+    /// Ends the job in ERROR, as soon as its driver has stopped.
+    pub fn abort(&mut self, reason: String) {
+        self.private.aborted.get_or_insert(reason);
+    }
+
+    pub fn check_deletable(&self) -> Result<()> {
+        if self.public.done {
+            return Ok(());
+        }
+        Err(Error::precondition(format!(
+            "Cannot delete non-terminal jobId '{}' in projectId '{}'; current state: '{}'",
+            self.id(),
+            self.private.location.project,
+            self.state().as_str_name()
+        )))
+    }
+
+    fn enter(&mut self, state: State, details: &str, now: SystemTime) {
+        let status = JobStatus {
+            state: state.into(),
+            details: details.to_owned(),
+            state_start_time: time::stamp(now),
+            substate: 0,
+        };
+        self.public.status_history.extend(self.public.status.replace(status));
+        self.public.done = matches!(state, State::Done | State::Error | State::Cancelled);
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,90 @@
+use std::time::UNIX_EPOCH;
+
+use proptest::prelude::*;
+use serde_json::{Value, json};
+
+use super::*;
+use crate::cluster::tests::World;
+use crate::cluster::{self, Cluster};
+use crate::unit::Unit;
+use crate::workload::Program;
+
+fn parse(job: Value) -> dataproc::Job {
+    hearth_aip::json::from_str(&job.to_string()).unwrap()
+}
+
+fn submitted(extra: Value) -> (Job, Cluster) {
+    let cluster = World::running(json!({})).cluster;
+    let mut job = json!({"pysparkJob": {"mainPythonFileUri": "gs://b/a.py"}});
+    job.as_object_mut().unwrap().extend(extra.as_object().unwrap().clone());
+    (accept(&parse(job), &cluster, "j", UNIX_EPOCH).unwrap(), cluster)
+}
+
+fn pass(job: &mut Job, cluster: &Cluster, driver: Unit) -> Action {
+    job.plan(&Seen { cluster: Some(cluster), driver }, UNIX_EPOCH)
+}
+
+#[test]
+fn gclouds_generation_suffix_is_dropped_and_a_folder_name_is_kept() {
+    let job = json!({"pysparkJob": {
+        "mainPythonFileUri": "gs://b/a.py#1798198129458690",
+        "archiveUris": ["gs://b/x.zip#env", "gs://b/y.zip#2024"],
+    }});
+    let workload = workload(&parse(job)).unwrap();
+    assert_eq!(workload.program, Program::Python { uri: "gs://b/a.py".into() });
+    assert_eq!(workload.archives, ["gs://b/x.zip#env", "gs://b/y.zip#2024"]);
+}
+
+#[test]
+fn a_job_type_that_is_not_built_is_refused_by_name() {
+    let error = check(&parse(json!({"hiveJob": {"queryFileUri": "gs://b/q"}}))).unwrap_err();
+    assert!(error.code == hearth_aip::Code::Unimplemented && error.message.contains("hiveJob"));
+}
+
+#[test]
+fn a_successful_job_has_dataprocs_history() {
+    let (mut job, cluster) = submitted(json!({}));
+    assert_eq!(pass(&mut job, &cluster, Unit::Absent), Action::Start);
+    assert_eq!(pass(&mut job, &cluster, Unit::Succeeded), Action::Remove("j-driver-0".into()));
+    let history: Vec<_> = job.public.status_history.iter().map(JobStatus::state).collect();
+    assert_eq!((history, job.state()), (vec![State::Pending, State::SetupDone, State::Running], State::Done));
+}
+
+#[test]
+fn a_job_ends_with_its_master() {
+    let (mut job, mut cluster) = submitted(json!({}));
+    pass(&mut job, &cluster, Unit::Absent);
+    cluster.private.master_url = None;
+    assert_eq!(pass(&mut job, &cluster, Unit::Starting), Action::Stop);
+    pass(&mut job, &cluster, Unit::Succeeded);
+    assert!(job.state() == State::Error && job.details().contains("Spark master"));
+}
+
+proptest! {
+    #![proptest_config(crate::seeded())]
+
+    #[test]
+    fn done_means_that_the_driver_ran_once_and_succeeded_unprompted(events in prop::collection::vec(0..9u8, 0..25)) {
+        let (mut job, mut cluster) = submitted(json!({}));
+        let (mut driver, mut starts, mut succeeded, mut stopped) = (Unit::Absent, 0, false, false);
+        for event in events.into_iter().chain([4, 4, 0, 4]) {
+            match event {
+                0 if driver == Unit::Starting => (driver, succeeded) = (Unit::Succeeded, !stopped),
+                1 if driver == Unit::Starting => driver = Unit::Failed("boom".into()),
+                2 => drop(job.cancel(UNIX_EPOCH)),
+                3 => cluster.enter(cluster::State::Deleting, "", UNIX_EPOCH),
+                // The server dies between the commit and the effect.
+                5 => drop(pass(&mut job, &cluster, driver.clone())),
+                _ => match pass(&mut job, &cluster, driver.clone()) {
+                    Action::Start => (driver, starts) = (Unit::Starting, starts + 1),
+                    Action::Stop if driver == Unit::Absent => driver = Unit::Failed("stopped".into()),
+                    Action::Stop => stopped = true,
+                    Action::Remove(_) => driver = Unit::Absent,
+                    Action::Wait => {}
+                },
+            }
+        }
+        prop_assert!(job.public.done && starts <= 1 && driver == Unit::Absent);
+        prop_assert!(job.state() != State::Done || succeeded);
+    }
+}

@@ -1,0 +1,73 @@
+//! The patterns that ids, names and labels must match.
+
+use std::collections::BTreeMap;
+use std::sync::OnceLock;
+
+use hearth_aip::error::Problems;
+use regex::Regex;
+
+pub struct Pattern {
+    subject: &'static str,
+    source: &'static str,
+    compiled: OnceLock<Option<Regex>>,
+}
+
+pub static PROJECT: Pattern = Pattern::new("Project id", "[a-zA-Z0-9][-a-zA-Z0-9_.:]{0,99}");
+pub static REGION: Pattern = Pattern::new("Region", "[a-z][-a-z0-9]{0,29}");
+pub static CLUSTER: Pattern = Pattern::new("Cluster name", "(?:[a-z](?:[-a-z0-9]{0,49}[a-z0-9])?)");
+pub static MANAGED_CLUSTER: Pattern = Pattern::new("Managed cluster name", "[a-z][-a-z0-9]{0,33}[a-z0-9]");
+pub static JOB: Pattern = Pattern::new("Job id", "[a-zA-Z0-9_-]{1,100}");
+pub static STEP: Pattern = Pattern::new("Step id", SHORT_ID);
+pub static TEMPLATE: Pattern = Pattern::new("Template id", SHORT_ID);
+pub static PARAMETER: Pattern = Pattern::new("Parameter name", "[A-Z_][A-Z0-9_]{0,39}");
+pub static REQUEST: Pattern = Pattern::new("Request id", "[a-zA-Z0-9_-]{0,40}");
+pub static BUCKET: Pattern = Pattern::new("Storage Bucket name", r"[a-z0-9\-_.]{3,222}");
+// Google's patterns have a count, which costs megabytes to compile over Unicode classes. `check_labels` counts.
+static LABEL_KEY: Pattern = Pattern::new("Label key", r"[\p{Ll}\p{Lo}][\p{Ll}\p{Lo}\p{N}_-]*");
+static LABEL_VALUE: Pattern = Pattern::new("Label value", r"[\p{Ll}\p{Lo}\p{N}_-]*");
+
+const SHORT_ID: &str = "[a-zA-Z0-9][-_a-zA-Z0-9]{1,48}[a-zA-Z0-9]";
+const MAX_LABELS: usize = 32;
+const MAX_LABEL_LENGTH: usize = 63;
+
+/// Labels with this prefix are the service's own.
+pub const AUTOMATIC_LABEL: &str = "goog-dataproc-";
+
+impl Pattern {
+    const fn new(subject: &'static str, source: &'static str) -> Self {
+        Self { subject, source, compiled: OnceLock::new() }
+    }
+
+    pub fn check(&self, text: &str) -> Result<(), String> {
+        let regex = self.compiled.get_or_init(|| Regex::new(&format!("^{}$", self.source)).ok());
+        if regex.as_ref().is_some_and(|regex| regex.is_match(text)) {
+            return Ok(());
+        }
+        Err(format!("{} '{text}' must match pattern {}", self.subject, self.source))
+    }
+
+    pub fn require(&self, text: &str, problems: &mut Problems) {
+        problems.check(self.check(text));
+    }
+}
+
+pub fn check_labels(labels: &BTreeMap<String, String>, problems: &mut Problems) {
+    let own = labels.keys().filter(|key| !key.starts_with(AUTOMATIC_LABEL)).count();
+    problems.require(own <= MAX_LABELS && labels.len() <= 2 * MAX_LABELS, || {
+        format!("There are {} labels, and the limit is {MAX_LABELS}", labels.len())
+    });
+    for (key, value) in labels {
+        LABEL_KEY.require(key, problems);
+        LABEL_VALUE.require(value, problems);
+        problems.require(key.chars().count().max(value.chars().count()) <= MAX_LABEL_LENGTH, || {
+            format!("Label '{key}' has a key or value longer than {MAX_LABEL_LENGTH} characters")
+        });
+    }
+}
+
+/// Adds the service's labels. One that the user has set keeps the user's value.
+pub fn add_automatic_labels(labels: &mut BTreeMap<String, String>, automatic: &[(&str, &str)]) {
+    for (suffix, value) in automatic {
+        labels.entry(format!("{AUTOMATIC_LABEL}{suffix}")).or_insert_with(|| value.to_lowercase());
+    }
+}
