@@ -19,16 +19,9 @@ pub struct Clients {
 }
 
 #[tokio::main(flavor = "current_thread")]
-pub async fn run() -> Result<()> {
+pub async fn install() -> Result<Clients> {
     let folder = env::var_os("HEARTH_CACHE_DIR").map(PathBuf::from).or_else(default_folder);
-    let clients = install(&Cache::new(folder.context("there is no home folder; set HEARTH_CACHE_DIR")?)).await?;
-    println!("Programs: {}", env::join_paths(&clients.bin_dirs)?.display());
-    println!("Python: {}", clients.python.display());
-    println!("Terraform plugins: {}", clients.terraform_plugins.display());
-    Ok(())
-}
-
-pub async fn install(cache: &Cache) -> Result<Clients> {
+    let cache = Cache::new(std::path::absolute(folder.context("there is no home folder; set HEARTH_CACHE_DIR")?)?);
     let root = crate::workspace_root();
     let lock = fs::read_to_string(root.join(format!("xtask/locks/clients.{}.lock", platform())))
         .with_context(|| format!("the test clients have no lock for {}; `cargo xtask lock` writes one", platform()))?;

@@ -1,5 +1,6 @@
 //! Hearth's development commands.
 
+mod check;
 mod clients;
 mod generate;
 mod lock;
@@ -13,19 +14,32 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
+    /// Run the unit tests and the end-to-end tests, installing the engines and clients that they need
+    Test {
+        /// Add the tests that need long downloads or heavy clients
+        #[arg(long)]
+        full: bool,
+        /// Run only end-to-end tests, with these arguments for pytest
+        #[arg(last = true)]
+        pytest_args: Vec<String>,
+    },
+    /// Run rustfmt, clippy, ruff and mypy
+    Lint,
+    /// Import a folder of published files with gcloud, and compare each outcome with the folder's INDEX.tsv
+    Corpus { folder: PathBuf },
     /// Regenerate crates/api from Google's API definitions (needs npm)
     Generate,
     /// Solve the conda environments again and rewrite their locks (needs micromamba)
     Lock,
-    /// Install the end-to-end tests' clients, and print where they are
-    Clients,
 }
 
 fn main() -> Result<()> {
     match Task::parse() {
+        Task::Test { full, pytest_args } => check::test(full, &pytest_args),
+        Task::Lint => check::lint(),
+        Task::Corpus { folder } => check::corpus(&folder),
         Task::Generate => generate::run(),
         Task::Lock => lock::run(),
-        Task::Clients => clients::run(),
     }
 }
 

@@ -49,7 +49,10 @@ pub fn output_only(source: &DescriptorPool) -> String {
         .filter(|field| {
             behaviour.as_ref().is_some_and(|behaviour| {
                 let options = field.options();
-                options.get_extension(behaviour).as_list().is_some_and(|all| all.contains(&Value::EnumNumber(OUTPUT_ONLY)))
+                options
+                    .get_extension(behaviour)
+                    .as_list()
+                    .is_some_and(|all| all.contains(&Value::EnumNumber(OUTPUT_ONLY)))
             })
         })
         .map(|field| field.full_name().replace(OVERLAY, DATAPROC))

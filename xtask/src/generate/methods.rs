@@ -69,7 +69,8 @@ fn route(verb: &str, template: String, body: &str) -> Route {
 
 fn routes(source: &DescriptorPool, method: &MethodDescriptor) -> Result<Vec<Route>> {
     let operations = |verb, rest| {
-        ["regions", "locations"].map(|scope| route(verb, format!("/v1/{{name=projects/*/{scope}/*/operations{rest}"), ""))
+        ["regions", "locations"]
+            .map(|scope| route(verb, format!("/v1/{{name=projects/*/{scope}/*/operations{rest}"), ""))
     };
     Ok(match method.name() {
         "ListOperations" => operations("GET", "}").into(),

@@ -1,0 +1,44 @@
+import os
+
+import pytest
+
+from .harness import NO_WAY_OUT, SINGLE_NODE, Server, end_units
+
+# For the client libraries that run in this process.
+os.environ.update(NO_WAY_OUT)
+
+
+def pytest_collection_modifyitems(items):
+    """The README's first command goes first, so that on a new machine it meets an empty cache."""
+    items.sort(key=lambda item: item.name != "test_the_example_prints_the_right_answer")
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    server = Server(tmp_path_factory.mktemp("shared"))
+    yield server
+    server.close()
+
+
+@pytest.fixture
+def own_server(tmp_path):
+    server = Server(tmp_path)
+    yield server
+    server.close()
+
+
+@pytest.fixture
+def data_dir(tmp_path):
+    yield tmp_path / "state"
+    end_units(tmp_path / "state")
+
+
+@pytest.fixture(scope="session")
+def single(server):
+    """The name of a single-node cluster that tests share."""
+    properties = {
+        **SINGLE_NODE["softwareConfig"]["properties"],
+        "spark:spark.hearth.test": "from-cluster",
+        "spark-env:FROM_CLUSTER": "yes",
+    }
+    return server.create_cluster("shared", {"softwareConfig": {"properties": properties}})["clusterName"]

@@ -1,0 +1,214 @@
+"""The built binary and the real clients, each pointed at loopback alone."""
+
+import json
+import os
+import shlex
+import signal
+import subprocess
+import time
+import urllib.error
+import urllib.request
+from pathlib import Path
+
+import psutil
+
+HEARTH = os.environ["TEST_HEARTH"]
+ROOT = Path(__file__).parent.parent
+JOBS = ROOT / "tests/jobs"
+REGION = "projects/local/regions/us-central1"
+SINGLE_NODE = {
+    "softwareConfig": {"imageVersion": "2.2", "properties": {"dataproc:dataproc.allow.zero.workers": "true"}}
+}
+SPARK_PI = {
+    "mainClass": "org.apache.spark.examples.SparkPi",
+    "jarFileUris": ["file:///usr/lib/spark/examples/jars/spark-examples.jar"],
+    "args": ["4"],
+}
+# Nothing listens on port 1, so a client's call to any other host fails at once, on this machine.
+NO_WAY_OUT = {
+    **dict.fromkeys(["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"], "http://127.0.0.1:1"),
+    **dict.fromkeys(["NO_PROXY", "no_proxy"], "127.0.0.1,localhost"),
+    **dict.fromkeys(["GCE_METADATA_ROOT", "GCE_METADATA_HOST", "GCE_METADATA_IP"], "127.0.0.1:1"),
+}
+# The user's own, with the network that installing engines needs, and no setting of a cloud client or of Hearth's state.
+OUTSIDE = {
+    name: value
+    for name, value in os.environ.items()
+    if name == "HEARTH_CACHE_DIR" or not name.startswith(("HEARTH_", "CLOUDSDK_", "GOOGLE_"))
+}
+DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+def wait_for(condition, what, seconds=300):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.1)
+    return result
+
+
+def run(command, env, check=True, **options):
+    command = [str(word) for word in command]
+    result = subprocess.run(
+        command, env=env, capture_output=True, text=True, stdin=subprocess.DEVNULL, timeout=1200, **options
+    )
+    assert not check or result.returncode == 0, f"{shlex.join(command)}\n{result.stdout}\n{result.stderr}"
+    return result
+
+
+def processes_of(text):
+    """The processes that have `text` in their arguments or folder, or in the name of their unit."""
+    found = []
+    for process in psutil.process_iter(["cmdline", "cwd", "environ"]):
+        info = process.info
+        marks = [*(info["cmdline"] or []), info["cwd"] or "", (info["environ"] or {}).get("HEARTH_REPORT_FILE", "")]
+        if any(str(text) in mark for mark in marks):
+            found.append(process)
+    return found
+
+
+def end_units(data_dir):
+    """Ends what a failed test left in its own state folder."""
+    for process in processes_of(data_dir / "units"):
+        try:
+            process.kill()
+        except psutil.NoSuchProcess:
+            pass
+
+
+class Server:
+    def __init__(self, folder, *flags):
+        self.folder, self.flags = folder, flags
+        self.data_dir = folder / "state"
+        self.own_env = {**OUTSIDE, "HEARTH_DATA_DIR": str(self.data_dir)}
+        self.start("127.0.0.1:0")
+
+    def start(self, address):
+        with open(self.folder / "server.log", "a") as log:
+            command = [HEARTH, "serve", "--listen", address, *self.flags]
+            self.process = subprocess.Popen(command, env=self.own_env, stderr=log)
+        self.env = self.exports()
+        self.endpoint, self.token = self.env["HEARTH_ENDPOINT"], self.env["HEARTH_TOKEN"]
+        self.address = self.endpoint.removeprefix("http://")
+
+    def exports(self, *flags):
+        """The environment of a shell after `eval "$(hearth env)"`."""
+        before = {**self.own_env, **NO_WAY_OUT, "CLOUDSDK_CONFIG": str(self.folder / "gcloud")}
+        script = 'exports=$("$0" env "$@") && eval "$exports" && env -0'
+        shell = run(["sh", "-c", script, HEARTH, *flags], before)
+        return dict(entry.split("=", 1) for entry in shell.stdout.split("\0") if entry)
+
+    def kill(self):
+        self.process.send_signal(signal.SIGKILL)
+        self.process.wait()
+
+    def close(self):
+        self.kill()
+        end_units(self.data_dir)
+
+    def gcloud(self, command, *words, check=True):
+        return run(["gcloud", "--quiet", *shlex.split(command), *words], self.env, check)
+
+    def gcloud_json(self, command, *words):
+        return json.loads(self.gcloud(command, *words, "--format=json").stdout)
+
+    def send(self, verb, path, body=None, token=None):
+        """The status and the body of one REST call."""
+        data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
+        url = self.endpoint + (path if path.startswith("/") else f"/v1/{path}")
+        headers = {"Authorization": f"Bearer {token or self.token}", "Content-Type": "application/json"}
+        try:
+            response = DIRECT.open(urllib.request.Request(url, data, headers, method=verb))
+        except urllib.error.HTTPError as refusal:
+            response = refusal
+        with response:
+            content = response.read()
+            return response.status, content if "alt=media" in path or not content else json.loads(content)
+
+    def call(self, verb, path, body=None):
+        status, answer = self.send(verb, path, body)
+        assert status < 300, answer
+        return answer
+
+    def refusal(self, verb, path, body=None):
+        status, answer = self.send(verb, path, body)
+        assert status >= 400, answer
+        return answer["error"]["status"], answer["error"]["message"]
+
+    def finished(self, operation):
+        return wait_for(lambda: (now := self.call("GET", operation["name"])).get("done") and now, operation["name"])
+
+    def succeeded(self, operation):
+        operation = self.finished(operation)
+        assert "error" not in operation, operation["error"]
+        return operation
+
+    def create_cluster(self, name, config, **fields):
+        self.succeeded(self.call("POST", f"{REGION}/clusters", {"clusterName": name, "config": config, **fields}))
+        return self.cluster(name)
+
+    def cluster(self, name):
+        return self.call("GET", f"{REGION}/clusters/{name}")
+
+    def delete_cluster(self, name):
+        self.succeeded(self.call("DELETE", f"{REGION}/clusters/{name}"))
+
+    def upload(self, name, content):
+        self.send("POST", "/storage/v1/b?project=local", {"name": "tests"})
+        content = content.read_bytes() if isinstance(content, Path) else content.encode()
+        self.call("POST", f"/upload/storage/v1/b/tests/o?uploadType=media&name={name}", content)
+        return f"gs://tests/{name}"
+
+    def download(self, uri):
+        """The object's bytes, or None if it does not exist."""
+        bucket, name = uri.removeprefix("gs://").split("/", 1)
+        status, content = self.send("GET", f"/storage/v1/b/{bucket}/o/{name.replace('/', '%2F')}?alt=media")
+        return content if status == 200 else None
+
+    def script(self, name, *args, **fields):
+        """A job that runs one of the files in `jobs/`."""
+        uri = self.upload(name, JOBS / name)
+        return {"pysparkJob": {"mainPythonFileUri": uri, "args": [str(arg) for arg in args], **fields}}
+
+    def submit(self, cluster, job):
+        job = {"placement": {"clusterName": cluster}, **job}
+        return self.call("POST", f"{REGION}/jobs:submit", {"job": job})["reference"]["jobId"]
+
+    def job(self, job_id):
+        return self.call("GET", f"{REGION}/jobs/{job_id}")
+
+    def ended(self, job_id):
+        return wait_for(lambda: (job := self.job(job_id)).get("done") and job, f"job {job_id}")
+
+    def stream(self, uri):
+        chunks = []
+        while chunk := self.download(f"{uri}.{len(chunks):09}"):
+            chunks.append(chunk)
+        return b"".join(chunks).decode()
+
+    def output(self, job_id):
+        return self.stream(self.job(job_id)["driverOutputResourceUri"])
+
+    def wait_for_output(self, job_id, text):
+        def appeared():
+            job = self.job(job_id)
+            assert text in (output := self.output(job_id)) or not job.get("done"), (job["status"], output)
+            return text in output
+
+        wait_for(appeared, f"'{text}' from job {job_id}")
+
+    def result(self, job_id):
+        """The output of a job that must succeed."""
+        status = self.ended(job_id)["status"]
+        assert status["state"] == "DONE", (status, self.output(job_id))
+        return self.output(job_id)
+
+    def wait_until_no_executors(self, cluster):
+        """Executors are their worker's children, and it ends them when the master says that their job has gone."""
+        uuid = self.cluster(cluster)["clusterUuid"]
+
+        def executors():
+            commands = (" ".join(process.info["cmdline"] or []) for process in processes_of(uuid))
+            return [command for command in commands if "ExecutorBackend" in command or "pyspark.daemon" in command]
+
+        wait_for(lambda: not executors(), "the executors to end", seconds=60)

@@ -1,0 +1,2 @@
+print("about to fail")
+raise ValueError("the ledger does not balance")

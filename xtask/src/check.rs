@@ -1,0 +1,69 @@
+//! The project's lints and tests, with everything that they need installed first.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::Result;
+
+use crate::clients::{self, Clients};
+use crate::{run, workspace_root};
+
+pub fn lint() -> Result<()> {
+    run(cargo().args(["fmt", "--all", "--check"]))?;
+    run(cargo().args(["clippy", "--locked", "--workspace", "--all-targets", "--", "-D", "warnings"]))?;
+    let clients = clients::install()?;
+    for tool in [&["ruff", "check"][..], &["ruff", "format", "--check"], &["mypy"]] {
+        run(python(&clients)?.args(tool))?;
+    }
+    Ok(())
+}
+
+/// With `pytest_args`, only the end-to-end tests that they select are run.
+pub fn test(full: bool, pytest_args: &[String]) -> Result<()> {
+    if pytest_args.is_empty() {
+        run(cargo().args(["test", "--locked", "--workspace"]))?;
+    }
+    let clients = clients::install()?;
+    let selection: &[&str] = if full { &[] } else { &["-m", "not full"] };
+    run(with_hearth(&clients)?.arg("pytest").args(selection).args(pytest_args))
+}
+
+/// Imports every file of a corpus with gcloud, and compares the outcome with the corpus's index.
+pub fn corpus(folder: &Path) -> Result<()> {
+    let folder = std::path::absolute(folder)?;
+    run(with_hearth(&clients::install()?)?.arg("tests.corpus").arg(folder))
+}
+
+fn cargo() -> Command {
+    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+    // Build scripts watch the variables that `cargo run` gave this program, and would run again on each change.
+    for (name, _) in env::vars_os() {
+        if ["CARGO_PKG_", "CARGO_MANIFEST_"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
+            cargo.env_remove(name);
+        }
+    }
+    cargo.current_dir(workspace_root());
+    cargo
+}
+
+/// `python -m`, with the clients on its path.
+fn python(clients: &Clients) -> Result<Command> {
+    let inherited = env::var_os("PATH").unwrap_or_default();
+    let path = env::join_paths(clients.bin_dirs.iter().cloned().chain(env::split_paths(&inherited)))?;
+    let mut python = Command::new(&clients.python);
+    python
+        .arg("-m")
+        .env("PATH", path)
+        .env("TEST_TERRAFORM_PLUGINS", &clients.terraform_plugins)
+        .current_dir(workspace_root());
+    Ok(python)
+}
+
+fn with_hearth(clients: &Clients) -> Result<Command> {
+    run(cargo().args(["build", "--locked", "--workspace"]))?;
+    let target = env::var_os("CARGO_TARGET_DIR").map_or_else(|| PathBuf::from("target"), PathBuf::from);
+    let mut python = python(clients)?;
+    python.env("TEST_HEARTH", workspace_root().join(target).join("debug/hearth"));
+    Ok(python)
+}
