@@ -8,7 +8,7 @@ use hearth_runtime::{Start, UnitSpec};
 use crate::context::text;
 use crate::environment::{self, PrivateFolder};
 use crate::formats::{properties_file, site_file};
-use crate::logging::log_file;
+use crate::logging::log_files;
 use crate::site::{self, Catalog};
 use crate::{ClusterContext, Properties, StorageAccess, fit, jvm, properties_of};
 
@@ -16,7 +16,6 @@ use crate::{ClusterContext, Properties, StorageAccess, fit, jvm, properties_of};
 const JOBS_PER_WORKER: u64 = 32;
 const DAEMON_MEMORY_MB: u64 = 512;
 const DEFAULTS_FILE: &str = "conf/spark-defaults.conf";
-const LOG_FILE: &str = "conf/log4j2.properties";
 
 /// Files to write under the cluster's folder before any daemon starts, by relative path. They hold no secret.
 pub fn cluster_files(cluster: &ClusterContext) -> BTreeMap<String, String> {
@@ -35,12 +34,14 @@ pub fn cluster_files(cluster: &ClusterContext) -> BTreeMap<String, String> {
         ("spark.port.maxRetries", "0"),
         ("spark.worker.ui.port", "0"),
     ]));
-    properties_of([
+    let mut files = properties_of([
         (DEFAULTS_FILE, &properties_file(&spark)),
-        (LOG_FILE, &log_file(&properties_of([("org.apache.spark.deploy", "info")]))),
         ("conf/core-site.xml", &site_file(&site::core(cluster, None, &cluster.folder.join("tmp")))),
         ("conf/hive-site.xml", &site_file(&cluster.section("hive"))),
-    ])
+    ]);
+    let logging = log_files(&properties_of([("org.apache.spark.deploy", "info")]));
+    files.extend(logging.map(|(name, content)| (format!("conf/{name}"), content)));
+    files
 }
 
 /// The standalone master, on `port` or on any free one for 0. It reports `url`, `port`, `workers` (the live ones'
@@ -88,7 +89,7 @@ pub fn metastore(cluster: &ClusterContext, port: u16, storage: &StorageAccess, w
 }
 
 fn daemon(cluster: &ClusterContext, folder: PrivateFolder, conf: &Path, main: &[&str]) -> UnitSpec {
-    let mut options = jvm::common_options(&folder.temporary(), &cluster.folder.join(LOG_FILE));
+    let mut options = jvm::common_options(&folder.temporary(), &cluster.folder.join("conf"));
     let light = ["-XX:+UseSerialGC", "-Xms32m", "-XX:+ExitOnOutOfMemoryError"];
     options.extend(jvm::COORDINATING.iter().chain(&light).map(ToString::to_string));
     let mut argv = jvm::command(&cluster.install, DAEMON_MEMORY_MB, vec![text(conf)], options);

@@ -10,7 +10,7 @@ use crate::context::text;
 use crate::environment::{self, PrivateFolder};
 use crate::fit::{self, INITIAL_EXECUTORS, MAX_EXECUTORS, MIN_EXECUTORS};
 use crate::formats::{properties_file, site_file};
-use crate::logging::log_file;
+use crate::logging::log_files;
 use crate::properties::{MIB, count, size_mb};
 use crate::site::{self, Catalog};
 use crate::sizing::max_driver_memory_mb;
@@ -32,8 +32,10 @@ pub fn driver(cluster: &ClusterContext, job: &JobContext, workload: &Workload) -
     let hive = site::hive(cluster, catalog, &temporary);
     folder.add("conf/hive-site.xml", site_file(&hive));
     folder.add("conf/core-site.xml", site_file(&site::core(cluster, Some(&job.storage), &temporary)));
-    let log_file = folder.add("conf/log4j2.properties", log_file(&workload.log_levels));
-    let common_options = jvm::common_options(&temporary, &log_file);
+    for (name, content) in log_files(&workload.log_levels) {
+        folder.add(&format!("conf/{name}"), content);
+    }
+    let common_options = jvm::common_options(&temporary, &conf);
 
     let (chosen, warnings) = chosen_properties(cluster, workload);
     let memory_mb = driver_memory_mb(cluster, workload);
@@ -105,6 +107,7 @@ fn fix_properties(properties: &mut Properties, cluster: &ClusterContext) {
     properties.retain(|key, _| {
         !key.strip_prefix("spark.hadoop.").is_some_and(|key| connector.contains_key(key) || site::is_impersonation(key))
     });
+    let master = properties.get("spark.master").cloned().unwrap_or_default();
     properties.extend(environment::fixed_properties(cluster));
     properties.extend(properties_of([
         ("spark.authenticate.secret", &cluster.secret),
@@ -113,6 +116,7 @@ fn fix_properties(properties: &mut Properties, cluster: &ClusterContext) {
         ("spark.driver.blockManager.port", "0"),
         ("spark.driver.host", "127.0.0.1"),
         ("spark.driver.port", "0"),
+        ("spark.hearth.master", &master),
         ("spark.hearth.workers", &cluster.sizing.workers.to_string()),
         ("spark.plugins.defaultList", "hearth.JobPlugin"),
     ]));

@@ -4,9 +4,12 @@ const MAX_CAUSE_BYTES: usize = 1000;
 const MAX_MESSAGE_LINES: usize = 4;
 const TRACEBACK: &str = "Traceback (most recent call last):";
 const JAVA_MAIN: &str = "Exception in thread \"main\" ";
+/// How `hearth.JobError` prints itself. Whatever follows it is the JVM shutting down.
+const HEARTH_FAILURE: &str = "Hearth: job failed: ";
 /// Starts of lines in which Hearth's driver, Spark's launcher or Java gives up.
-const REFUSALS: [&str; 4] =
-    ["Job failed: ", "Error: ", "Unrecognized option: ", "Error occurred during initialization"];
+const REFUSALS: [&str; 4] = [HEARTH_FAILURE, "Error: ", "Unrecognized ", "Error occurred during initialization"];
+/// Starts of the names of loggers whose errors are about a task that may be retried, or about a shutdown.
+const INCIDENTAL_LOGGERS: [&str; 7] = ["Executor", "Inbox", "Shutdown", "Signal", "Task", "Transport", "Utils"];
 
 /// The cause of a failure, in a few lines, from the end of a failed driver's output.
 ///
@@ -22,15 +25,20 @@ pub fn failure_cause(output_tail: &str) -> Option<String> {
         let length = 1 + (0..following.len()).take_while(|&at| !starts_block(rest, at + 1, is_record)).count();
         let (block, after) = rest.split_at(length);
         match log_record(first) {
-            Some(("ERROR", message)) => logged_error = logged_error.or(Some(message.to_owned())),
+            Some(("ERROR", message)) if !INCIDENTAL_LOGGERS.iter().any(|name| message.starts_with(name)) => {
+                logged_error = Some(message.to_owned());
+            }
             Some(_) => {}
+            None if first.starts_with(HEARTH_FAILURE) => return report(block).map(shorten),
+            // A long Java stack can push the start of its report out of the tail.
+            None if rest.len() == lines.len() => {
+                cause = report(block).or_else(|| root_cause(block).map(|(text, rest)| message(text, rest)))
+            }
             None => cause = report(block).or(cause),
         }
         rest = after;
     }
-    // A long Java stack can push the start of its report out of the tail.
-    let root_cause = || lines.iter().rev().find_map(|line| line.strip_prefix("Caused by: ")).map(str::to_owned);
-    cause.or_else(root_cause).or(logged_error).map(shorten)
+    cause.or(logged_error).map(shorten)
 }
 
 /// The level and message of a line such as `25/01/31 12:00:00 WARN Utils: text`.
@@ -65,7 +73,7 @@ fn report(block: &[&str]) -> Option<String> {
     } else if let Some(exception) = first.strip_prefix(JAVA_MAIN) {
         Some(java(exception, &block[1..]))
     } else if REFUSALS.iter().any(|start| first.starts_with(start)) {
-        let text = first.trim_start_matches("Job failed: ").trim_start_matches("Error: ");
+        let text = first.trim_start_matches(HEARTH_FAILURE).trim_start_matches("Error: ");
         Some(message(text, &block[1..]))
     } else {
         None
@@ -99,15 +107,15 @@ fn worker_exception(lines: &[&str]) -> Option<String> {
 /// The last frame in the user's own code, or else the last of all, as `job.py, line 3, in main`.
 fn last_frame(traceback: &[&str]) -> Option<String> {
     let frames = || traceback.iter().rev().filter_map(|line| line.strip_prefix("  File \"")?.split_once('"'));
-    let is_library = |path: &str| ["/pyspark.zip/", "/py4j", "/lib/python3"].iter().any(|part| path.contains(part));
+    let is_library =
+        |path: &str| ["/pyspark.zip/", ".zip/py4j/", "/lib/python3"].iter().any(|part| path.contains(part));
     let (path, place) = frames().find(|(path, _)| !is_library(path)).or_else(|| frames().next())?;
     Some(format!("{}{place}", path.rsplit('/').next()?))
 }
 
 fn java(exception: &str, rest: &[&str]) -> String {
     let text = message(exception, rest);
-    let root = rest.iter().rposition(|line| line.starts_with("Caused by: "));
-    match root.map(|at| (&rest[at]["Caused by: ".len()..], &rest[at + 1..])) {
+    match root_cause(rest) {
         // Spark's account of a failed stage is long, and ends by repeating the root cause.
         Some((root, rest)) if exception.contains("Job aborted due to stage failure") => message(root, rest),
         Some((root, rest)) if !text.contains(root) => {
@@ -115,6 +123,11 @@ fn java(exception: &str, rest: &[&str]) -> String {
         }
         _ => text,
     }
+}
+
+/// The innermost cause's first line, and the lines after it.
+fn root_cause<'a>(stack: &'a [&'a str]) -> Option<(&'a str, &'a [&'a str])> {
+    stack.iter().enumerate().rev().find_map(|(at, line)| Some((line.strip_prefix("Caused by: ")?, &stack[at + 1..])))
 }
 
 /// A message goes on until a blank line, a stack frame, or the query plan that Spark puts after a semicolon.

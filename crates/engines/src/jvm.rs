@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use crate::Install;
 use crate::context::text;
+use crate::{Install, logging};
 
 /// What Spark's launcher would add. Spark adds them to its executors itself.
 const OPENED_PACKAGES: [&str; 14] = [
@@ -36,13 +36,14 @@ pub(crate) const COMPUTING: &[&str] = &[
 ];
 
 /// Options for every JVM, executors too. Without the first, Java writes to /tmp whatever its temporary folder is.
-pub(crate) fn common_options(temporary: &Path, log_file: &Path) -> Vec<String> {
+pub(crate) fn common_options(temporary: &Path, conf: &Path) -> Vec<String> {
     vec![
         "-XX:-UsePerfData".into(),
         "-Dfile.encoding=UTF-8".into(),
         "-Dio.netty.tryReflectionSetAccessible=true".into(),
         format!("-Djava.io.tmpdir={}", text(temporary)),
-        format!("-Dlog4j2.configurationFile={}", text(log_file)),
+        format!("-Djava.util.logging.config.file={}", text(conf.join(logging::BRIDGE_FILE))),
+        format!("-Dlog4j2.configurationFile={}", text(conf.join(logging::LOG4J_FILE))),
     ]
 }
 

@@ -4,10 +4,11 @@ use crate::formats::properties_file;
 use crate::{Properties, properties_of};
 
 /// Loggers whose warnings come with healthy jobs, each with the level that silences them.
-const NOISY: [(&str, &str); 13] = [
+const NOISY: [(&str, &str); 14] = [
     ("DataNucleus", "error"),
     ("com.google.cloud.hadoop.fs.gcs.GhfsGlobalStorageStatistics", "error"),
     ("org.apache.hadoop.hive.conf.HiveConf", "error"),
+    ("org.apache.hadoop.hive.metastore.HiveMetaStore", "error"),
     ("org.apache.hadoop.hive.metastore.ObjectStore", "error"),
     ("org.apache.hadoop.hive.metastore.RetryingHMSHandler", "fatal"),
     ("org.apache.hadoop.hive.ql.session.SessionState", "error"),
@@ -16,12 +17,21 @@ const NOISY: [(&str, &str); 13] = [
     ("org.apache.spark.ExecutorAllocationManager", "error"),
     ("org.apache.spark.sql.catalyst.analysis.ResolveSessionCatalog", "error"),
     ("org.apache.spark.sql.catalyst.util.SparkStringUtils", "error"),
+    ("org.apache.spark.util.HadoopFSUtils", "error"),
     ("org.apache.thrift.server.TThreadPoolServer", "fatal"),
-    ("org.sparkproject.jetty", "warn"),
 ];
 
-/// A `log4j2.properties` file. `levels` goes from a logger's name, or `root`, to a level.
-pub(crate) fn log_file(levels: &Properties) -> String {
+pub(crate) const LOG4J_FILE: &str = "log4j2.properties";
+pub(crate) const BRIDGE_FILE: &str = "logging.properties";
+
+/// Files for a `conf` folder, by name. `levels` goes from a logger's name, or `root`, to a level.
+pub(crate) fn log_files(levels: &Properties) -> [(&'static str, String); 2] {
+    // The connector logs through Java's own logging.
+    let bridge = "handlers=org.slf4j.bridge.SLF4JBridgeHandler\n";
+    [(LOG4J_FILE, log_file(levels)), (BRIDGE_FILE, bridge.into())]
+}
+
+fn log_file(levels: &Properties) -> String {
     let mut file = properties_of([
         ("appender.console.type", "Console"),
         ("appender.console.name", "console"),

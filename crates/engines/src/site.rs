@@ -34,8 +34,6 @@ pub(crate) fn core(cluster: &ClusterContext, storage: Option<&StorageAccess>, te
         // Each open file holds a buffer of this size, and heaps here are small.
         ("fs.gs.outputstream.upload.chunk.size", "8388608"),
         ("hadoop.tmp.dir", &text(temporary)),
-        // A program that names YARN as its master in code fails at once.
-        ("ipc.client.connect.max.retries", "0"),
     ]);
     site.extend(cluster.section("core").into_iter().filter(|(key, _)| !is_impersonation(key)));
     site.extend(fixed_connector_settings());

@@ -10,6 +10,6 @@ final class JobError extends RuntimeException {
 
   /** The server finds a job's cause by this prefix. */
   void print() {
-    System.err.println("Job failed: " + getMessage());
+    System.err.println("Hearth: job failed: " + getMessage());
   }
 }

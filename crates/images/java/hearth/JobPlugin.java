@@ -4,11 +4,15 @@ import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.net.Socket;
 import java.net.URI;
+import java.nio.charset.StandardCharsets;
 import java.nio.file.Path;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
+import org.apache.hadoop.security.Credentials;
+import org.apache.hadoop.security.UserGroupInformation;
+import org.apache.spark.SecurityManager;
 import org.apache.spark.SparkConf;
 import org.apache.spark.SparkContext;
 import org.apache.spark.api.plugin.DriverPlugin;
@@ -47,6 +51,9 @@ public final class JobPlugin implements SparkPlugin {
     @Override
     public Map<String, String> init(SparkContext context, PluginContext plugin) {
       this.context = context;
+      if (context.master().equals("yarn")) {
+        useOwnCluster(context.conf());
+      }
       if (!context.isLocal()) {
         checkRoom(context.getConf());
       }
@@ -68,6 +75,20 @@ public final class JobPlugin implements SparkPlugin {
         watcher.setDaemon(true);
         watcher.start();
         awaitFirstExecutors(context.getConf());
+      }
+    }
+
+    /** Programs written for Dataproc name YARN to mean the cluster that they run on. No scheduler exists yet. */
+    private static void useOwnCluster(SparkConf conf) {
+      conf.setMaster(conf.get("spark.hearth.master"));
+      // Spark has just made up a secret for YARN, which the cluster's master would refuse.
+      Credentials credentials = new Credentials();
+      byte[] secret = conf.get("spark.authenticate.secret").getBytes(StandardCharsets.UTF_8);
+      credentials.addSecretKey(SecurityManager.SECRET_LOOKUP_KEY(), secret);
+      try {
+        UserGroupInformation.getCurrentUser().addCredentials(credentials);
+      } catch (IOException error) {
+        throw new UncheckedIOException(error);
       }
     }
 

@@ -1,0 +1,72 @@
+//! The files in `outputs` are real drivers' output, with shorter Java stacks and neutral paths.
+
+use hearth_engines::failure_cause;
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+
+const CASES: [(&str, &str); 11] = [
+    (
+        include_str!("outputs/analysis.txt"),
+        "AnalysisException: [UNRESOLVED_COLUMN.WITH_SUGGESTION] A column or function parameter with name `nope` cannot \
+         be resolved. Did you mean one of the following? [`id`].\n  at e.py, line 5, in <module>",
+    ),
+    (
+        include_str!("outputs/java_exception.txt"),
+        "java.lang.IllegalStateException: could not load the model\nCaused by: java.io.IOException: disk is full",
+    ),
+    (include_str!("outputs/missing_class.txt"), "Failed to load class no.Such."),
+    (include_str!("outputs/missing_file.txt"), "File not found: gs://bkt/none.py"),
+    (include_str!("outputs/py4j.txt"), "java.lang.RuntimeException: no rows\n  at f.py, line 4, in <module>"),
+    (include_str!("outputs/python_exception.txt"), "RuntimeError: bad input\n  at b.py, line 6, in load"),
+    (include_str!("outputs/rdd.txt"), "KeyError: 'k'\n  at d.py, line 4, in <lambda>"),
+    (
+        include_str!("outputs/sql_parse.txt"),
+        "SQL statement 2: [PARSE_SYNTAX_ERROR] Syntax error at or near 'selec'.; line 1 pos 0",
+    ),
+    (include_str!("outputs/sql_runtime.txt"), "java.lang.RuntimeException: no rows"),
+    (include_str!("outputs/syntax.txt"), "SyntaxError: '(' was never closed\n  at a.py, line 1"),
+    (include_str!("outputs/udf.txt"), "ZeroDivisionError: integer division or modulo by zero\n  at c.py, line 5, in f"),
+];
+
+const HANDLED: &str =
+    "Traceback (most recent call last):\n  File \"/job/a.py\", line 2, in <module>\nKeyError: 'old'\n";
+const SHUTDOWN: &str = "25/01/31 12:00:00 ERROR TransportClient: Failed to send RPC\njava.io.IOException: closed\n\
+                        \tat a.B.c(B.java:1)\nCaused by: java.nio.channels.ClosedChannelException\n";
+
+#[test]
+fn real_failures_give_their_cause() {
+    for (output, cause) in CASES {
+        assert_eq!(failure_cause(output).as_deref(), Some(cause));
+    }
+}
+
+#[test]
+fn handled_exceptions_and_shutdown_noise_change_nothing() {
+    for (output, cause) in CASES {
+        assert_eq!(failure_cause(&format!("{HANDLED}{output}{SHUTDOWN}")).as_deref(), Some(cause));
+    }
+    assert_eq!(failure_cause(&format!("42 rows\n{SHUTDOWN}")), None);
+}
+
+#[test]
+fn a_report_whose_start_is_cut_off_gives_its_root_cause() {
+    let tail = "ain.java:3)\n\tat a.B.c(B.java:1)\nCaused by: java.io.IOException: disk is full\n\t... 14 more\n";
+    assert_eq!(failure_cause(tail).as_deref(), Some("java.io.IOException: disk is full"));
+}
+
+proptest! {
+    #![proptest_config(Config { rng_seed: RngSeed::Fixed(7470), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn any_mixture_of_lines_gives_a_short_cause_or_none(
+        lines in prop::collection::vec(
+            prop_oneof![
+                8 => prop::sample::select(CASES.iter().flat_map(|case| case.0.lines()).collect::<Vec<_>>()).prop_map(String::from),
+                1 => "(Error: |Caused by: |: )?[é😀 ;]{0,600}",
+            ],
+            0..40,
+        ),
+    ) {
+        prop_assert!(failure_cause(&lines.join("\n")).is_none_or(|cause| cause.len() <= 1000));
+    }
+}

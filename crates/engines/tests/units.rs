@@ -1,0 +1,108 @@
+//! What the specs of daemons and drivers promise.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use hearth_engines::*;
+use hearth_model::workload::{Program, Workload};
+use hearth_runtime::{Start, UnitSpec};
+
+const SECRET: &str = "the-cluster-secret";
+const TOKEN: &str = "the-storage-token";
+
+fn map(pairs: &[(&str, &str)]) -> BTreeMap<String, String> {
+    pairs.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect()
+}
+
+fn cluster(properties: &[(&str, &str)]) -> ClusterContext {
+    ClusterContext {
+        name: "c".into(),
+        project: "local".into(),
+        folder: "/data/c".into(),
+        secret: SECRET.into(),
+        install: Install {
+            prefix: "/image".into(),
+            java_home: "/image/jvm".into(),
+            python: "/image/bin/python".into(),
+            spark_home: "/image/spark".into(),
+            gcs_connector: "/image/connector.jar".into(),
+            hearth_jar: "/image/hearth.jar".into(),
+            examples_jar: "/image/examples.jar".into(),
+        },
+        host: Host { cores: 2, memory_mb: 8192 },
+        sizing: Sizing { workers: 2, worker_cores: 2, worker_memory_mb: 1536 },
+        properties: map(properties),
+        inherited_env: BTreeMap::new(),
+    }
+}
+
+fn job() -> JobContext {
+    JobContext {
+        id: "j".into(),
+        work_dir: "/data/j".into(),
+        master_url: Some("spark://127.0.0.1:7000".into()),
+        metastore_port: Some(7001),
+        storage: StorageAccess { endpoint: "http://127.0.0.1:7470".into(), token: TOKEN.into() },
+    }
+}
+
+fn workload(properties: &[(&str, &str)]) -> Workload {
+    Workload { properties: map(properties), ..Workload::of(Program::Python { uri: "gs://b/job.py".into() }) }
+}
+
+fn has_property(spec: &UnitSpec, line: &str) -> bool {
+    spec.files[".hearth/conf/spark-defaults.conf"].lines().any(|written| written == line)
+}
+
+#[test]
+fn every_unit_gets_the_cluster_environment_and_shows_no_secret() {
+    let (cluster, job) = (cluster(&[("spark-env:MODE", "a b"), ("spark-env:GCE_METADATA_HOST", "localhost:2")]), job());
+    let folder = Path::new("/data/unit");
+    let metastore = metastore(&cluster, 7001, &job.storage, folder);
+    assert_eq!(metastore.start, Start::OnFirstConnection { port: 7001 });
+    let worker = worker(&cluster, "c-w-0", "spark://127.0.0.1:7000", folder);
+    assert_eq!(worker.env["HEARTH_INSTANCE"], "c-w-0");
+    for spec in [master(&cluster, 0, folder), worker, metastore, driver(&cluster, &job, &workload(&[]))] {
+        assert_eq!((&*spec.env["MODE"], &*spec.env["GCE_METADATA_HOST"]), ("a b", "127.0.0.1:1"));
+        let shown = format!("{:?} {cluster:?} {job:?} {:?}", spec.argv, cluster_files(&cluster));
+        assert!(!shown.contains(SECRET) && !shown.contains(TOKEN));
+    }
+}
+
+#[test]
+fn job_properties_override_the_clusters_and_only_they_warn() {
+    let cluster = cluster(&[("spark:spark.a", "1"), ("spark:spark.b", "1"), ("spark:spark.executor.memory", "20g")]);
+    let workload = workload(&[("spark.b", "2"), ("spark.driver.memory", "30g")]);
+    let spec = driver(&cluster, &job(), &workload);
+    for line in ["spark.a=1", "spark.b=2", "spark.executor.memory=1536m"] {
+        assert!(has_property(&spec, line), "{line}");
+    }
+    assert_eq!((driver_memory_mb(&cluster, &workload), &*spec.argv[1]), (2048, "-Xmx2048m"));
+    let warnings = r#""warnings":["spark.driver.memory=30g does not fit this machine; using 2048m."]"#;
+    assert!(spec.files[".hearth/plan.json"].contains(warnings));
+}
+
+#[test]
+fn the_users_collector_replaces_hearths() {
+    let spec = driver(&cluster(&[]), &job(), &workload(&[("spark.driver.extraJavaOptions", "-XX:+UseG1GC -Dk='a b'")]));
+    let collectors: Vec<_> = spec.argv.iter().filter(|option| option.ends_with("GC")).collect();
+    assert_eq!(collectors, ["-XX:+UseG1GC"]);
+    assert!(spec.argv.contains(&"-Dk=a b".to_owned()));
+}
+
+#[test]
+fn the_connector_stays_on_hearths_endpoint() {
+    let cluster = cluster(&[("core:fs.gs.auth.type", "COMPUTE_ENGINE"), ("core:io.file.buffer.size", "8192")]);
+    let spec = driver(&cluster, &job(), &workload(&[("spark.hadoop.fs.gs.grpc.enable", "true")]));
+    let site = &spec.files[".hearth/conf/core-site.xml"];
+    assert!(site.contains("http://127.0.0.1:7470/") && site.contains("io.file.buffer.size"));
+    assert!(!site.contains("COMPUTE_ENGINE") && !has_property(&spec, "spark.hadoop.fs.gs.grpc.enable=true"));
+}
+
+#[test]
+fn a_job_without_daemons_runs_locally_with_a_private_catalog() {
+    let job = JobContext { master_url: None, metastore_port: None, ..job() };
+    let spec = driver(&cluster(&[]), &job, &workload(&[]));
+    assert!(has_property(&spec, "spark.master=local[2]"));
+    assert!(spec.files[".hearth/conf/hive-site.xml"].contains("jdbc:derby:/data/j/.hearth/metastore"));
+}
