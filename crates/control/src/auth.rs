@@ -57,7 +57,10 @@ impl Mount for StorageMount {
         Storage::serves(request.uri().path())
     }
 
-    async fn handle(&self, caller: Result<Caller>, request: Request<Body>) -> Response<Body> {
+    async fn handle(&self, caller: Result<Caller>, mut request: Request<Body>) -> Response<Body> {
+        if request.extensions().get::<hearth_gateway::Tls>().is_some() {
+            request.extensions_mut().insert(hearth_storage::Tls);
+        }
         let access = match caller {
             Ok(Caller::Admin) => Access::All,
             Ok(Caller::Workload { project }) => Access::Project(project),

@@ -67,9 +67,9 @@ impl Control {
         Self(Arc::new(Shared { config, clock, queue, installs, output, owners }))
     }
 
-    pub fn gateway(&self) -> Gateway {
+    pub fn gateway(&self, proxy: hearth_gateway::Proxy) -> Gateway {
         let storage = Arc::new(auth::StorageMount(self.config.storage.clone()));
-        Gateway::new(methods::handlers(self), Arc::new(self.clone()), vec![storage])
+        Gateway::new(methods::handlers(self), Arc::new(self.clone()), vec![storage], proxy)
     }
 }
 

@@ -1,10 +1,14 @@
 //! Who is calling.
 
 use std::net::IpAddr;
+use std::time::SystemTime;
 
 use hearth_aip::{Code, Error, Result};
 use http::HeaderMap;
 use http::header::AUTHORIZATION;
+
+use crate::Gateway;
+use crate::proxy::account::Purpose;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Caller {
@@ -20,15 +24,23 @@ pub trait Authenticator: Send + Sync {
     async fn identify(&self, token: &str, peer: IpAddr) -> Result<Option<Caller>>;
 }
 
-pub(crate) async fn caller(authenticator: &dyn Authenticator, headers: &HeaderMap, peer: IpAddr) -> Result<Caller> {
-    let refuse = |why| {
-        Error::new(Code::Unauthenticated, format!("{why} Run `eval \"$(hearth env)\"` to get this server's token."))
-    };
-    let (_, token) = headers
-        .get(AUTHORIZATION)
-        .and_then(|value| value.to_str().ok()?.split_once(' '))
-        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-        .ok_or_else(|| refuse("Request is missing required authentication credential."))?;
-    let caller = authenticator.identify(token.trim(), peer).await?;
-    caller.ok_or_else(|| refuse("Request had invalid authentication credentials."))
+impl Gateway {
+    pub(crate) async fn caller(&self, headers: &HeaderMap, peer: IpAddr) -> Result<Caller> {
+        let refuse = |why| {
+            Error::new(Code::Unauthenticated, format!("{why} Run `eval \"$(hearth env)\"` to get this server's token."))
+        };
+        let token = headers
+            .get(AUTHORIZATION)
+            .and_then(|value| value.to_str().ok()?.split_once(' '))
+            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+            .map(|(_, token)| token.trim())
+            .ok_or_else(|| refuse("Request is missing required authentication credential."))?;
+        match self.authenticator.identify(token, peer).await? {
+            Some(caller) => Ok(caller),
+            None if token.split('.').count() == 3 => {
+                self.proxy.signer(token, Purpose::Call, peer, SystemTime::now()).await.map(|_| Caller::Admin)
+            }
+            None => Err(refuse("Request had invalid authentication credentials.")),
+        }
+    }
 }

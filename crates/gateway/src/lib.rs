@@ -4,23 +4,30 @@
 mod auth;
 mod grpc;
 mod handlers;
+mod proxy;
 mod rest;
 mod server;
+mod token;
 
 use std::net::IpAddr;
 use std::sync::Arc;
 
 use axum::body::Body;
 use axum::response::IntoResponse;
-use hearth_aip::Result;
+use hearth_aip::{Code, Error, Result};
 use http::{Request, Response};
 
 pub use auth::{Authenticator, Caller};
 pub use handlers::Handlers;
+pub use proxy::{Keys, PROXY_CREDENTIAL_PREFIX, Proxy, Service, proxy_credential};
 pub use rest::error_response;
 
 /// The most that a Dataproc request may hold. Storage bodies stream, and have no such limit.
 pub const MAX_REQUEST_BYTES: usize = 4 << 20;
+
+/// An extension of each request that came inside TLS.
+#[derive(Clone, Copy)]
+pub struct Tls;
 
 /// A plain HTTP API that shares the port, such as Cloud Storage.
 #[async_trait::async_trait]
@@ -36,18 +43,27 @@ pub struct Gateway {
     routes: rest::Routes,
     authenticator: Arc<dyn Authenticator>,
     mounts: Vec<Arc<dyn Mount>>,
+    proxy: Proxy,
 }
 
 impl Gateway {
-    pub fn new(handlers: Handlers, authenticator: Arc<dyn Authenticator>, mounts: Vec<Arc<dyn Mount>>) -> Self {
-        Self { handlers, routes: rest::Routes::new(), authenticator, mounts }
+    pub fn new(
+        handlers: Handlers,
+        authenticator: Arc<dyn Authenticator>,
+        mounts: Vec<Arc<dyn Mount>>,
+        proxy: Proxy,
+    ) -> Self {
+        Self { handlers, routes: rest::Routes::new(), authenticator, mounts, proxy }
     }
 
     pub async fn handle(&self, peer: IpAddr, request: Request<Body>) -> Response<Body> {
         if request.uri().path() == "/healthz" {
             return "ok\n".into_response();
         }
-        let caller = auth::caller(self.authenticator.as_ref(), request.headers(), peer).await;
+        if request.uri().path() == token::PATH {
+            return self.exchange(peer, request).await;
+        }
+        let caller = self.caller(request.headers(), peer).await;
         if let Some(mount) = self.mounts.iter().find(|mount| mount.serves(&request)) {
             mount.handle(caller, request).await
         } else if grpc::is_grpc(&request) {
@@ -55,6 +71,20 @@ impl Gateway {
         } else {
             self.routes.handle(&self.handlers, caller, request).await.unwrap_or_else(|error| error_response(&error))
         }
+    }
+
+    async fn handle_as(&self, service: Service, peer: IpAddr, mut request: Request<Body>) -> Response<Body> {
+        let served = match service {
+            Service::Dataproc => true,
+            Service::Storage => self.mounts.iter().any(|mount| mount.serves(&request)),
+            Service::Tokens => request.uri().path() == token::PATH,
+        };
+        if !served {
+            let why = format!("Hearth answers for this host, and does not serve {} on it.", request.uri().path());
+            return error_response(&Error::new(Code::NotFound, why));
+        }
+        request.extensions_mut().insert(Tls);
+        self.handle(peer, request).await
     }
 }
 

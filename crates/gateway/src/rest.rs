@@ -107,6 +107,6 @@ pub fn error_response(error: &Error) -> Response<Body> {
     response
 }
 
-fn json_response(status: StatusCode, body: Vec<u8>) -> Response<Body> {
+pub(crate) fn json_response(status: StatusCode, body: Vec<u8>) -> Response<Body> {
     (status, [(CONTENT_TYPE, "application/json; charset=UTF-8")], body).into_response()
 }

@@ -28,11 +28,17 @@ async fn echo(request: ListJobsRequest) -> Result<ListJobsResponse> {
     Ok(ListJobsResponse { jobs: vec![job], ..ListJobsResponse::default() })
 }
 
+fn proxy(folder: &std::path::Path) -> Proxy {
+    Proxy { keys: Keys(folder.into()), credential: proxy_credential("admin"), tunnel: false }
+}
+
 async fn send(request: http::request::Builder, token: &str) -> Response<Body> {
     let mut handlers = Handlers::default();
     handlers.add(ListJobs, echo);
     let request = request.header("authorization", format!("Bearer {token}")).body(Body::empty()).unwrap();
-    Gateway::new(handlers, Arc::new(Tokens), Vec::new()).handle(Ipv4Addr::LOCALHOST.into(), request).await
+    Gateway::new(handlers, Arc::new(Tokens), Vec::new(), proxy("absent".as_ref()))
+        .handle(Ipv4Addr::LOCALHOST.into(), request)
+        .await
 }
 
 async fn rest(verb: &str, uri: &str, token: &str) -> (u16, Value) {
@@ -76,4 +82,48 @@ async fn every_route_needs_the_owners_token_and_is_refused_by_name_without_a_han
             assert_eq!(response.headers()["grpc-status"], code, "{}", method.path);
         }
     }
+}
+
+#[tokio::test]
+async fn only_a_workloads_credential_is_a_refresh_token() {
+    let gateway = Gateway::new(Handlers::default(), Arc::new(Tokens), Vec::new(), proxy("absent".as_ref()));
+    let too_long = format!("grant_type=refresh_token&refresh_token=job&x={}", "x".repeat(16 << 10));
+    for (form, status, field, value) in [
+        ("grant_type=refresh_token&refresh_token=job", 200, "access_token", "job"),
+        ("grant_type=refresh_token&refresh_token=admin", 400, "error", "invalid_grant"),
+        ("grant_type=refresh_token&refresh_token=wrong", 400, "error", "invalid_grant"),
+        ("grant_type=refresh_token", 400, "error", "invalid_request"),
+        ("grant_type=password", 400, "error", "unsupported_grant_type"),
+        (&too_long, 400, "error", "invalid_request"),
+    ] {
+        let request = Request::post("/token").header("authorization", "Basic YTpi").body(Body::from(form.to_owned()));
+        let response = gateway.handle(Ipv4Addr::LOCALHOST.into(), request.unwrap()).await;
+        assert_eq!(response.status(), status, "{form}");
+        let body = axum::body::to_bytes(response.into_body(), 1 << 20).await.unwrap();
+        assert_eq!(serde_json::from_slice::<Value>(&body).unwrap()[field], value, "{form}");
+    }
+}
+
+#[tokio::test]
+async fn the_service_accounts_tokens_work_only_from_loopback() {
+    let folder = tempfile::tempdir().unwrap();
+    let proxy = proxy(folder.path());
+    proxy.keys.ensure_key_file("p", "http://127.0.0.1:1").unwrap();
+    let key = rcgen::KeyPair::from_pem(&std::fs::read_to_string(folder.path().join("account.key")).unwrap()).unwrap();
+    let token = proxy::account::Account(key).access_token(std::time::SystemTime::now()).unwrap();
+    let gateway = Gateway::new(Handlers::default(), Arc::new(Tokens), Vec::new(), proxy);
+    let headers = [(http::header::AUTHORIZATION, format!("Bearer {token}").parse().unwrap())].into_iter().collect();
+
+    assert_eq!(gateway.caller(&headers, Ipv4Addr::LOCALHOST.into()).await.unwrap(), Caller::Admin);
+    let refusal = gateway.caller(&headers, Ipv4Addr::new(192, 0, 2, 1).into()).await.unwrap_err();
+    assert!(refusal.message.contains("only from loopback"));
+}
+
+#[test]
+fn only_whole_host_names_are_served() {
+    assert_eq!(Service::at("US-central1-dataproc.googleapis.com"), Some(Service::Dataproc));
+    for label in ["bigquery", "-dataproc", "a.b-dataproc", "*-dataproc", "bucket.storage", "storage.googleapis.com.x"] {
+        assert_eq!(Service::at(&format!("{label}.googleapis.com")), None, "{label}");
+    }
+    assert_eq!(Service::at("storage.googleapis.com.invalid"), None);
 }

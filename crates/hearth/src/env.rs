@@ -1,5 +1,9 @@
 //! `hearth env`.
 
+pub mod outer;
+mod proxy;
+mod roots;
+
 use std::io::Write;
 use std::time::Duration;
 
@@ -18,9 +22,13 @@ const REFUSING: &str = "127.0.0.1:1";
 pub struct Options {
     #[command(flatten)]
     location: LocationOptions,
+    /// Also reach clients that have Google's host names built in, such as Airflow and the client libraries
+    #[arg(long)]
+    proxy: bool,
 }
 
 pub async fn run(folders: &Folders, options: Options) -> Result<()> {
+    outer::restore()?;
     let location = options.location.location()?;
     let endpoint = folders.find_server(PATIENCE).await?;
     let endpoint = endpoint
@@ -29,8 +37,9 @@ pub async fn run(folders: &Folders, options: Options) -> Result<()> {
     let at = |path: &str| format!("{endpoint}{path}");
 
     let mut variables = Vec::new();
-    let mut set =
-        |names: &'static str, value: &str| variables.extend(names.split(' ').map(|name| (name, value.to_owned())));
+    let mut set = |names: &'static str, value: &str| {
+        variables.extend(names.split(' ').map(|name| (name.to_owned(), value.to_owned())))
+    };
     set("HEARTH_ENDPOINT", &endpoint);
     set("HEARTH_TOKEN CLOUDSDK_AUTH_ACCESS_TOKEN", &token);
     set("GOOGLE_OAUTH_ACCESS_TOKEN", &hearth_control::loopback_token(&token));
@@ -43,6 +52,9 @@ pub async fn run(folders: &Folders, options: Options) -> Result<()> {
     set("GOOGLE_DATAPROC_CUSTOM_ENDPOINT", &at("/v1/"));
     set("CLOUDSDK_CORE_DISABLE_USAGE_REPORTING CLOUDSDK_COMPONENT_MANAGER_DISABLE_UPDATE_CHECK", "true");
     set("GCE_METADATA_ROOT GCE_METADATA_HOST GCE_METADATA_IP", REFUSING);
+    if options.proxy {
+        variables.extend(proxy::variables(folders, &endpoint, &location.project)?);
+    }
 
     let mut stdout = std::io::stdout().lock();
     for (name, value) in variables {

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::Args;
+use hearth_gateway::Keys;
 use hearth_images::Cache;
 use tokio::time::{Instant, sleep};
 
@@ -48,6 +49,10 @@ impl Folders {
         let folder = self.data.join(name);
         let made = DirBuilder::new().recursive(true).mode(0o700).create(&folder);
         made.with_context(|| format!("could not create {}", folder.display())).map(|()| folder)
+    }
+
+    pub fn proxy_keys(&self) -> Result<Keys> {
+        self.private_folder("proxy").map(Keys)
     }
 
     pub fn lock_file(&self, name: &str) -> Result<File> {

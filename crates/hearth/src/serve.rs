@@ -19,6 +19,9 @@ pub struct Options {
     /// sqlite:PATH [default: a file in the state folder]
     #[arg(long, value_name = "URL")]
     database: Option<String>,
+    /// Let clients set up by `hearth env --proxy` through to hosts that Hearth does not serve
+    #[arg(long)]
+    tunnel: bool,
     #[arg(long, value_name = "NAME=KUBECONFIG", hide = true)]
     kubernetes: Vec<String>,
 }
@@ -33,6 +36,7 @@ fn sqlite_file(url: String) -> Result<PathBuf> {
 }
 
 pub async fn run(folders: &Folders, options: Options) -> Result<()> {
+    crate::env::outer::restore()?;
     ensure!(options.kubernetes.is_empty(), "--kubernetes is not supported: Hearth runs work on this host only");
     let settings = Settings { listen: options.listen, database: options.database.map(sqlite_file).transpose()? };
     let lock = folders.lock_for_server().await?.with_context(|| {
@@ -42,7 +46,7 @@ pub async fn run(folders: &Folders, options: Options) -> Result<()> {
         )
     })?;
     let mut interrupts = Interrupts::catch()?;
-    let server = Server::open(folders, lock, settings).await?;
+    let server = Server::open(folders, lock, settings).await?.with_tunnel(options.tunnel);
     say(format_args!("Hearth is serving {} from {}", server.endpoint, folders.data.display()));
     say("To point gcloud and Terraform at it: eval \"$(hearth env)\"");
     tokio::select! {

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use hearth_control::{Config, Control, Host};
+use hearth_gateway::{Proxy, proxy_credential};
 use hearth_images::Bars;
 use hearth_runtime::LocalRuntime;
 use hearth_storage::Storage;
@@ -14,6 +15,7 @@ use hearth_store::Store;
 use sysinfo::System;
 use tokio::net::TcpListener;
 
+use crate::env::outer;
 use crate::folders::{Folders, ServerLock};
 
 /// The server's variables that jobs get too. The rest, such as cloud credentials, stay out of their reach.
@@ -29,6 +31,7 @@ pub struct Settings {
 pub struct Server {
     pub endpoint: String,
     control: Control,
+    proxy: Proxy,
     listener: TcpListener,
     lock: ServerLock,
 }
@@ -66,14 +69,21 @@ impl Server {
             admin_token: folders.ensure_token(&lock)?,
             inherited_env: inherited_env(),
         });
-        Ok(Self { endpoint, control, listener, lock })
+        let proxy =
+            Proxy { keys: folders.proxy_keys()?, credential: proxy_credential(&folders.token()?), tunnel: false };
+        Ok(Self { endpoint, control, proxy, listener, lock })
+    }
+
+    pub fn with_tunnel(mut self, tunnel: bool) -> Self {
+        self.proxy.tunnel = tunnel;
+        self
     }
 
     /// Serves until the future is dropped. Clusters and jobs keep running after that.
     pub async fn run(mut self) -> Result<()> {
         self.lock.announce(&self.endpoint)?;
         tokio::select! {
-            () = Arc::new(self.control.gateway()).serve(self.listener) => Ok(()),
+            () = Arc::new(self.control.gateway(self.proxy)).serve(self.listener) => Ok(()),
             Err(error) = self.control.reconcile() => Err(error).context("could not resume the state folder's work"),
         }
     }
@@ -88,5 +98,5 @@ fn host() -> Result<Host> {
 }
 
 fn inherited_env() -> BTreeMap<String, String> {
-    INHERITED.split_whitespace().filter_map(|name| Some((name.to_owned(), std::env::var(name).ok()?))).collect()
+    INHERITED.split_whitespace().filter_map(|name| Some((name.to_owned(), outer::var(name)?))).collect()
 }

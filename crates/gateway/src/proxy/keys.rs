@@ -1,0 +1,71 @@
+//! The folder of the proxy's keys. `hearth env --proxy` fills it, and the server reads it on each use: so the server
+//! starts without making a key, and deleting the folder revokes what was signed.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use rcgen::KeyPair;
+
+use super::account::Account;
+use super::authority::Authority;
+
+const AUTHORITY_KEY: &str = "authority.key";
+const AUTHORITY: &str = "authority.pem";
+const ACCOUNT_KEY: &str = "account.key";
+
+#[derive(Clone)]
+pub struct Keys(pub PathBuf);
+
+impl Keys {
+    /// The authority's certificate in PEM, which is made the first time.
+    pub fn ensure_authority(&self) -> io::Result<String> {
+        let authority = Authority(self.ensure_key(AUTHORITY_KEY, KeyPair::generate)?);
+        self.ensure(AUTHORITY, || authority.certificate())
+    }
+
+    /// The path of a service-account key file for this project and server. The key is made the first time.
+    pub fn ensure_key_file(&self, project: &str, endpoint: &str) -> io::Result<PathBuf> {
+        let account = Account(self.ensure_key(ACCOUNT_KEY, Account::generate)?);
+        let file = account.key_file(project, &format!("{endpoint}{}", crate::token::PATH));
+        self.publish("service-account", "json", &file)
+    }
+
+    /// Writes a file that is named after its content, so that it never changes under a shell that names it.
+    pub fn publish(&self, stem: &str, extension: &str, content: &str) -> io::Result<PathBuf> {
+        let name = format!("{stem}-{}.{extension}", super::fingerprint(content.as_bytes()));
+        self.ensure(&name, || Ok(content.to_owned()))?;
+        Ok(self.0.join(name))
+    }
+
+    pub(super) async fn authority(&self) -> io::Result<Authority> {
+        parse(&tokio::fs::read_to_string(self.0.join(AUTHORITY_KEY)).await?).map(Authority)
+    }
+
+    pub(super) async fn account(&self) -> io::Result<Account> {
+        parse(&tokio::fs::read_to_string(self.0.join(ACCOUNT_KEY)).await?).map(Account)
+    }
+
+    fn ensure_key(&self, name: &str, generate: fn() -> Result<KeyPair, rcgen::Error>) -> io::Result<KeyPair> {
+        parse(&self.ensure(name, || Ok(generate()?.serialize_pem()))?)
+    }
+
+    /// A file appears whole, for its owner alone. When two commands race to make it, both get the winner's.
+    fn ensure(&self, name: &str, make: impl FnOnce() -> Result<String, rcgen::Error>) -> io::Result<String> {
+        let path = self.0.join(name);
+        if !path.exists() {
+            let mut draft = tempfile::NamedTempFile::new_in(&self.0)?;
+            draft.write_all(make().map_err(io::Error::other)?.as_bytes())?;
+            draft.as_file().sync_all()?;
+            if let Err(failure) = draft.persist_noclobber(&path)
+                && failure.error.kind() != io::ErrorKind::AlreadyExists
+            {
+                return Err(failure.error);
+            }
+        }
+        std::fs::read_to_string(path)
+    }
+}
+
+fn parse(pem: &str) -> io::Result<KeyPair> {
+    KeyPair::from_pem(pem).map_err(io::Error::other)
+}

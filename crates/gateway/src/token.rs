@@ -1,0 +1,78 @@
+//! OAuth's token endpoint, for the service account's key and for the credentials of jobs.
+
+use std::collections::HashMap;
+use std::net::IpAddr;
+use std::time::SystemTime;
+
+use axum::body::Body;
+use hearth_aip::Error;
+use http::header::CACHE_CONTROL;
+use http::{HeaderValue, Method, Request, Response, StatusCode};
+use serde_json::json;
+
+use crate::proxy::account::{LIFETIME, Purpose};
+use crate::rest::json_response;
+use crate::{Caller, Gateway};
+
+pub(crate) const PATH: &str = "/token";
+const JWT_BEARER: &str = "urn:ietf:params:oauth:grant-type:jwt-bearer";
+const MAX_FORM_BYTES: usize = 16 << 10;
+
+/// An error code of RFC 6749, and the reason.
+struct Refusal(&'static str, String);
+
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Self {
+        let code = if error.code == hearth_aip::Code::Unauthenticated { "invalid_grant" } else { "server_error" };
+        Self(code, error.message)
+    }
+}
+
+impl Gateway {
+    pub(crate) async fn exchange(&self, peer: IpAddr, request: Request<Body>) -> Response<Body> {
+        let (status, answer) = match self.grant(peer, request).await {
+            Ok(token) => {
+                (StatusCode::OK, json!({"access_token": token, "token_type": "Bearer", "expires_in": LIFETIME}))
+            }
+            Err(Refusal(code, why)) => {
+                let ours = code == "server_error";
+                let status = if ours { StatusCode::INTERNAL_SERVER_ERROR } else { StatusCode::BAD_REQUEST };
+                (status, json!({"error": code, "error_description": why}))
+            }
+        };
+        let mut response = json_response(status, answer.to_string().into_bytes());
+        response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
+        response
+    }
+
+    async fn grant(&self, peer: IpAddr, request: Request<Body>) -> Result<String, Refusal> {
+        let malformed = |why| Refusal("invalid_request", why);
+        if request.method() != Method::POST {
+            return Err(malformed("The token endpoint takes POST only.".into()));
+        }
+        let form = axum::body::to_bytes(request.into_body(), MAX_FORM_BYTES).await;
+        let form =
+            form.map_err(|_| malformed(format!("Could not read the form, whose limit is {MAX_FORM_BYTES} bytes.")))?;
+        let form: HashMap<_, _> = form_urlencoded::parse(&form).collect();
+        let field = |name: &str| form.get(name).ok_or_else(|| malformed(format!("The form has no '{name}'.")));
+
+        match field("grant_type")?.as_ref() {
+            JWT_BEARER => {
+                let now = SystemTime::now();
+                let account = self.proxy.signer(field("assertion")?, Purpose::Exchange, peer, now).await?;
+                Ok(account.access_token(now)?)
+            }
+            "refresh_token" => {
+                let token = field("refresh_token")?;
+                match self.authenticator.identify(token, peer).await? {
+                    Some(Caller::Workload { .. }) => Ok(token.to_string()),
+                    _ => Err(Refusal(
+                        "invalid_grant",
+                        "The refresh token is not the credential of a running job or cluster.".into(),
+                    )),
+                }
+            }
+            _ => Err(Refusal("unsupported_grant_type", format!("'grant_type' must be refresh_token or {JWT_BEARER}."))),
+        }
+    }
+}
