@@ -24,9 +24,14 @@ pub fn test(full: bool, pytest_args: &[String]) -> Result<()> {
     if pytest_args.is_empty() {
         run(cargo().args(["test", "--locked", "--workspace"]))?;
     }
-    let clients = clients::install()?;
-    let selection: &[&str] = if full { &[] } else { &["-m", "not full"] };
-    run(with_hearth(&clients)?.arg("pytest").args(selection).args(pytest_args))
+    let mut pytest = with_hearth(&clients::install()?)?;
+    pytest.arg("pytest");
+    if full {
+        pytest.env("TEST_AIRFLOW", clients::install_airflow()?);
+    } else {
+        pytest.args(["-m", "not full"]);
+    }
+    run(pytest.args(pytest_args))
 }
 
 /// Imports every file of a corpus with gcloud, and compares the outcome with the corpus's index.

@@ -20,16 +20,35 @@ pub struct Clients {
 
 #[tokio::main(flavor = "current_thread")]
 pub async fn install() -> Result<Clients> {
+    let (cache, prefix) = programs().await?;
+    let venv = virtual_environment(&cache, &prefix, "test-python", "requirements.txt").await?;
+    Ok(Clients {
+        bin_dirs: vec![venv.join("bin"), prefix.join("bin")],
+        python: venv.join("bin/python"),
+        terraform_plugins: prefix.join("plugins"),
+    })
+}
+
+/// The `airflow` command. Its packages are many, and their versions need not suit the tests' own.
+#[tokio::main(flavor = "current_thread")]
+pub async fn install_airflow() -> Result<PathBuf> {
+    let (cache, prefix) = programs().await?;
+    Ok(virtual_environment(&cache, &prefix, "airflow", "requirements-airflow.txt").await?.join("bin/airflow"))
+}
+
+/// The cache, and the prefix in it that has gcloud, OpenTofu and Python.
+async fn programs() -> Result<(Cache, PathBuf)> {
     let folder = env::var_os("HEARTH_CACHE_DIR").map(PathBuf::from).or_else(default_folder);
     let cache = Cache::new(std::path::absolute(folder.context("there is no home folder; set HEARTH_CACHE_DIR")?)?);
-    let root = crate::workspace_root();
-    let lock = fs::read_to_string(root.join(format!("xtask/locks/clients.{}.lock", platform())))
+    let lock = fs::read_to_string(crate::workspace_root().join(format!("xtask/locks/clients.{}.lock", platform())))
         .with_context(|| format!("the test clients have no lock for {}; `cargo xtask lock` writes one", platform()))?;
-    let progress = Arc::new(Bars::default());
-    let prefix = cache.ensure_environment("clients", &lock, progress.clone()).await?;
+    let prefix = cache.ensure_environment("clients", &lock, Arc::new(Bars::default())).await?;
+    Ok((cache, prefix))
+}
 
-    // A virtual environment, so that gcloud's own Python stays as it was published.
-    let requirements = root.join("tests/requirements.txt");
+/// Packages go here, so that gcloud's own Python stays as it was published.
+async fn virtual_environment(cache: &Cache, prefix: &Path, name: &str, requirements: &str) -> Result<PathBuf> {
+    let requirements = crate::workspace_root().join("tests").join(requirements);
     let pins = fs::read(&requirements).with_context(|| format!("reading {}", requirements.display()))?;
     let inputs = [prefix.as_os_str().as_encoded_bytes(), &pins];
     let commands = |venv: &Path| {
@@ -41,15 +60,11 @@ pub async fn install() -> Result<Clients> {
             pip
         };
         let (mut install, mut check) = (pip(), pip());
-        install.args(["install", "--no-deps", "--only-binary=:all:", "--requirement"]).arg(&requirements);
+        // Most modules are never imported, and compiling them all is most of an install's time.
+        install.args(["install", "--no-deps", "--no-compile", "--only-binary=:all:", "--requirement"]);
+        install.arg(&requirements);
         check.arg("check");
         vec![create, install, check]
     };
-    let venv = cache.ensure_folder("test-python", &inputs, commands, progress).await?;
-
-    Ok(Clients {
-        bin_dirs: vec![venv.join("bin"), prefix.join("bin")],
-        python: venv.join("bin/python"),
-        terraform_plugins: prefix.join("plugins"),
-    })
+    Ok(cache.ensure_folder(name, &inputs, commands, Arc::new(Bars::default())).await?)
 }

@@ -1,0 +1,1 @@
+SELECT concat('sum ', sum(id)) FROM range(${below});
