@@ -22,6 +22,7 @@ pub fn cluster_files(cluster: &ClusterContext) -> BTreeMap<String, String> {
     // Executors' logs and copies of files would otherwise stay for as long as the cluster.
     let mut spark =
         properties_of([("spark.worker.cleanup.enabled", "true"), ("spark.worker.cleanup.appDataTtl", "3600")]);
+    spark.extend(environment::decommissioning());
     spark.extend(cluster.section("spark"));
     fit::to_cluster(&mut spark, &cluster.sizing, &cluster.host);
     spark.retain(|key, _| !key.starts_with("spark.worker.resource"));
@@ -45,9 +46,11 @@ pub fn cluster_files(cluster: &ClusterContext) -> BTreeMap<String, String> {
 }
 
 /// The standalone master, on `port` or on any free one for 0. It reports `url`, `port`, `workers` (the live ones'
-/// instance names, with commas) and `backlog` (how many executors jobs have asked for and not been given).
+/// instance names, with commas), `allocated`, `pending` and `drained`. It drains the workers that the cluster's
+/// file `leaving` names.
 pub fn master(cluster: &ClusterContext, port: u16, work_dir: &Path) -> UnitSpec {
-    let main = ["hearth.Master", &port.to_string(), &text(cluster.folder.join(DEFAULTS_FILE))];
+    let (defaults, leaving) = (text(cluster.folder.join(DEFAULTS_FILE)), text(cluster.folder.join("leaving")));
+    let main = ["hearth.Master", &port.to_string(), &defaults, &leaving];
     daemon(cluster, PrivateFolder::new(work_dir), &cluster.folder.join("conf"), &main)
 }
 

@@ -83,6 +83,7 @@ fn default_properties(cluster: &ClusterContext, job: &JobContext, chosen: &Prope
         ("spark.ui.showConsoleProgress", "false"),
     ]);
     if job.master_url.is_some() {
+        properties.extend(environment::decommissioning());
         let worker_cores = u64::from(sizing.worker_cores.max(1));
         let cores = count(chosen, "spark.executor.cores").or(count(chosen, "spark.cores.max")).unwrap_or(worker_cores);
         let cores = cores.clamp(1, worker_cores);

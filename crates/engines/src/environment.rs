@@ -83,3 +83,13 @@ pub(crate) fn fixed_properties(cluster: &ClusterContext) -> Properties {
         ("spark.ui.filters", "hearth.SecretFilter"),
     ])
 }
+
+/// Defaults that let a leaving worker's executors hand their blocks to the others.
+pub(crate) fn decommissioning() -> Properties {
+    properties_of([
+        ("spark.decommission.enabled", "true"),
+        ("spark.storage.decommission.enabled", "true"),
+        ("spark.storage.decommission.rddBlocks.enabled", "true"),
+        ("spark.storage.decommission.shuffleBlocks.enabled", "true"),
+    ])
+}
