@@ -11,6 +11,8 @@ pub use read::{Reader, scalar};
 use crate::message::{reflect, typed};
 use crate::{Error, Result};
 
+const EMPTY: &str = "type.googleapis.com/google.protobuf.Empty";
+
 /// Reads a request body. `path` is the request field that the body fills, for error messages.
 pub fn parse(descriptor: MessageDescriptor, path: &str, text: &[u8]) -> Result<DynamicMessage> {
     let reader = Reader::default();
@@ -25,7 +27,10 @@ pub fn write(message: &DynamicMessage, enums_as_numbers: bool) -> Result<Vec<u8>
     let mut serializer = serde_json::Serializer::new(Vec::new());
     let options = SerializeOptions::new().use_enum_numbers(enums_as_numbers);
     message.serialize_with_options(&mut serializer, &options).map_err(Error::internal)?;
-    Ok(serializer.into_inner())
+    let text = String::from_utf8(serializer.into_inner()).map_err(Error::internal)?;
+    // prost-reflect gives an `Empty` in an `Any` a "value", which Google leaves out and its clients refuse. Quotation
+    // marks are escaped inside strings, so this matches nothing else.
+    Ok(text.replace(&format!(r#""@type":"{EMPTY}","value":{{}}"#), &format!(r#""@type":"{EMPTY}""#)).into_bytes())
 }
 
 /// Fails for what JSON cannot hold, such as a timestamp after the year 9999, which gRPC can carry.
@@ -85,6 +90,13 @@ mod tests {
         assert!(complaint::<Job>(r#"{"sparkJob":{},"pigJob":{}}"#).contains("oneof field 'type_job' is already set"));
         assert!(complaint::<Job>(r#"{"jobUuid":"a","job_uuid":"b"}"#).contains("given twice"));
         assert!(complaint::<Job>(r#"{"status":{"state":"FINE"}}"#).contains("'status.state'"));
+    }
+
+    #[test]
+    fn an_empty_response_is_its_type_alone() {
+        let text = format!(r#"{{"response":{{"@type":"{EMPTY}"}}}}"#);
+        let operation = parse(hearth_api::longrunning::Operation::descriptor(), "", text.as_bytes()).unwrap();
+        assert_eq!(write(&operation, false).unwrap(), text.as_bytes());
     }
 
     #[test]

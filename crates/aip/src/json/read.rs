@@ -7,7 +7,7 @@ use std::fmt;
 
 use prost_reflect::{DynamicMessage, FieldDescriptor, Kind, MapKey, MessageDescriptor, Value};
 use serde::de::value::{MapAccessDeserializer, StrDeserializer};
-use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 
 /// Remembers its own complaint, which the format's error would otherwise wrap in a position.
 #[derive(Default)]
@@ -99,16 +99,10 @@ impl<'de> Visitor<'de> for Fields<'_> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<DynamicMessage, A::Error> {
-        let Self { reader, descriptor, path } = self;
+        let Self { reader, ref descriptor, path } = self;
         let mut message = DynamicMessage::new(descriptor.clone());
         let mut seen = HashSet::new();
-        while let Some(key) = map.next_key::<String>()? {
-            let Some(field) = descriptor.get_field_by_json_name(&key).or_else(|| descriptor.get_field_by_name(&key))
-            else {
-                let at = if path.is_empty() { String::new() } else { format!(" at '{path}'") };
-                let complaint = format!("Invalid JSON payload received. Unknown name {key:?}{at}: Cannot find field.");
-                return Err(reader.complain(complaint));
-            };
+        while let Some(field) = map.next_key_seed(Name(&self))? {
             let path = if path.is_empty() { field.name().to_owned() } else { format!("{path}.{}", field.name()) };
             let slot = Slot { reader, kind: field.kind(), shape: Shape::of(&field), path: &path };
             let Some(value) = map.next_value_seed(slot)? else { continue };
@@ -118,7 +112,7 @@ impl<'de> Visitor<'de> for Fields<'_> {
             if let Some(oneof) = field.containing_oneof()
                 && oneof.fields().any(|member| message.has_field(&member))
             {
-                let name = oneof.name();
+                let (name, key) = (oneof.name(), field.json_name());
                 return Err(reader.complain(format!(
                     "Invalid value at '{path}' (oneof), oneof field '{name}' is already set. Cannot set '{key}'"
                 )));
@@ -126,6 +120,33 @@ impl<'de> Visitor<'de> for Fields<'_> {
             message.try_set_field(&field, value).map_err(de::Error::custom)?;
         }
         Ok(message)
+    }
+}
+
+/// A key of an object. Refusing it while it is read gives the error the key's own line.
+struct Name<'a>(&'a Fields<'a>);
+
+impl<'de> DeserializeSeed<'de> for Name<'_> {
+    type Value = FieldDescriptor;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<FieldDescriptor, D::Error> {
+        deserializer.deserialize_str(self)
+    }
+}
+
+impl Visitor<'_> for Name<'_> {
+    type Value = FieldDescriptor;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a field name")
+    }
+
+    fn visit_str<E: de::Error>(self, key: &str) -> Result<FieldDescriptor, E> {
+        let Fields { reader, descriptor, path } = self.0;
+        descriptor.get_field_by_json_name(key).or_else(|| descriptor.get_field_by_name(key)).ok_or_else(|| {
+            let at = if path.is_empty() { String::new() } else { format!(" at '{path}'") };
+            reader.complain(format!("Invalid JSON payload received. Unknown name {key:?}{at}: Cannot find field."))
+        })
     }
 }
 
@@ -261,7 +282,13 @@ impl<'de> Visitor<'de> for Slot<'_> {
             return Ok(Some(Value::Map(entries)));
         }
         let message = match descriptor.full_name() {
-            "google.protobuf.Any" => DynamicMessage::deserialize(descriptor, MapAccessDeserializer::new(map))?,
+            "google.protobuf.Any" => {
+                let mut any = serde_json::Map::deserialize(MapAccessDeserializer::new(map))?;
+                if any.get("@type").is_some_and(|url| url == super::EMPTY) {
+                    any.insert("value".to_owned(), serde_json::json!({}));
+                }
+                DynamicMessage::deserialize(descriptor, any).map_err(de::Error::custom)?
+            }
             _ => Fields { reader: self.reader, descriptor, path: self.path }.visit_map(map)?,
         };
         Ok(self.shaped(Value::Message(message)))
