@@ -1,15 +1,19 @@
 //! The control plane. A handler validates a request and commits it, and nothing more. Reconcilers then make the world
 //! match the store: each pass observes, plans, commits, and only then acts. Recovery is an ordinary pass.
 
+mod admission;
 mod auth;
+mod batches;
 mod clock;
 mod clusters;
+mod iam;
 mod installs;
 mod jobs;
 mod listing;
 mod methods;
 mod operations;
 mod output;
+mod policies;
 mod queue;
 mod reconcile;
 mod records;
@@ -44,6 +48,8 @@ pub struct Config {
     /// How processes on this host reach the server, such as `http://127.0.0.1:7470`.
     pub endpoint: String,
     pub admin_token: String,
+    /// Whether the owner may move the clock forward.
+    pub movable_clock: bool,
     /// The server's variables that jobs get too.
     pub inherited_env: BTreeMap<String, String>,
 }
@@ -57,19 +63,26 @@ pub struct Shared {
     queue: queue::Queue,
     installs: installs::Installs,
     output: output::Published,
+    /// Held while a driver is being let in.
+    admission: tokio::sync::Mutex<()>,
     /// From the UUID that a unit's id starts with to the resource that owns it.
     owners: Mutex<HashMap<String, Key>>,
 }
 
 impl Control {
     pub fn new(config: Config) -> Self {
-        let (clock, queue, installs, output, owners) = Default::default();
-        Self(Arc::new(Shared { config, clock, queue, installs, output, owners }))
+        let (clock, queue, installs, output, admission, owners) = Default::default();
+        Self(Arc::new(Shared { config, clock, queue, installs, output, admission, owners }))
     }
 
     pub fn gateway(&self, proxy: hearth_gateway::Proxy) -> Gateway {
         let storage = Arc::new(auth::StorageMount(self.config.storage.clone()));
-        Gateway::new(methods::handlers(self), Arc::new(self.clone()), vec![storage], proxy)
+        Gateway::new(
+            methods::handlers(self),
+            Arc::new(self.clone()),
+            vec![Arc::new(clock::ClockMount(self.clone())), storage],
+            proxy,
+        )
     }
 }
 

@@ -5,7 +5,7 @@ use hearth_api::methods::*;
 use hearth_gateway::Handlers;
 
 use crate::records::is_conflict;
-use crate::{Control, clusters, jobs, operations, workflows};
+use crate::{Control, batches, clusters, iam, jobs, operations, policies, workflows};
 
 /// How often a handler is run when other writers keep getting in first.
 const ATTEMPTS: usize = 50;
@@ -15,12 +15,32 @@ pub(crate) fn handlers(control: &Control) -> Handlers {
     table.add(CreateCluster, clusters::create);
     table.add(GetCluster, clusters::get);
     table.add(ListClusters, clusters::list);
+    table.add(UpdateCluster, clusters::changes::update);
+    table.add(StopCluster, clusters::changes::stop);
+    table.add(StartCluster, clusters::changes::start);
+    table.add(DiagnoseCluster, clusters::diagnose);
     table.add(DeleteCluster, clusters::delete);
+
+    table.add(CreateNodeGroup, clusters::node_groups::create);
+    table.add(GetNodeGroup, clusters::node_groups::get);
+    table.add(ResizeNodeGroup, clusters::node_groups::resize);
+
+    table.add(CreateAutoscalingPolicy, policies::create);
+    table.add(GetAutoscalingPolicy, policies::get);
+    table.add(ListAutoscalingPolicies, policies::list);
+    table.add(UpdateAutoscalingPolicy, policies::update);
+    table.add(DeleteAutoscalingPolicy, policies::delete);
+
+    table.add(CreateBatch, batches::create);
+    table.add(GetBatch, batches::get);
+    table.add(ListBatches, batches::list);
+    table.add(DeleteBatch, batches::delete);
 
     table.add(SubmitJob, jobs::submit);
     table.add(SubmitJobAsOperation, jobs::submit_as_operation);
     table.add(GetJob, jobs::get);
     table.add(ListJobs, jobs::list);
+    table.add(UpdateJob, jobs::update);
     table.add(CancelJob, jobs::cancel);
     table.add(DeleteJob, jobs::delete);
 
@@ -31,6 +51,10 @@ pub(crate) fn handlers(control: &Control) -> Handlers {
     table.add(DeleteWorkflowTemplate, workflows::templates::delete);
     table.add(InstantiateWorkflowTemplate, workflows::instantiate);
     table.add(InstantiateInlineWorkflowTemplate, workflows::instantiate_inline);
+
+    table.add(GetIamPolicy, iam::get);
+    table.add(SetIamPolicy, iam::set);
+    table.add(TestIamPermissions, iam::test);
 
     table.add(GetOperation, operations::get);
     table.add(ListOperations, operations::list);

@@ -60,6 +60,11 @@ impl Queue {
         }
     }
 
+    /// For when the clock has jumped.
+    pub fn look_again(&self) {
+        self.changed.notify_one();
+    }
+
     pub fn finish(&self, key: &Key) {
         lock(&self.state).running.remove(key);
         self.changed.notify_one();

@@ -5,6 +5,7 @@ use std::convert::Infallible;
 use std::time::{Duration, SystemTime};
 
 use hearth_aip::{Error, Result};
+use hearth_model::batch::Batch;
 use hearth_model::cluster::Cluster;
 use hearth_model::job::Job;
 use hearth_model::workflow::Workflow;
@@ -13,10 +14,10 @@ use tokio::task::JoinSet;
 
 use crate::records::{Record, is_conflict, tag};
 use crate::units::owner_uuid;
-use crate::{Control, clusters, jobs, lock, workflows};
+use crate::{Control, batches, clusters, jobs, lock, workflows};
 
 const RETRY_AFTER: Duration = Duration::from_secs(2);
-const RECONCILED: [&str; 3] = [Cluster::KIND, Job::KIND, Workflow::KIND];
+const RECONCILED: [&str; 4] = [Cluster::KIND, Job::KIND, Batch::KIND, Workflow::KIND];
 
 /// When the resource needs another pass even if nothing changes.
 pub(crate) type Next = Option<SystemTime>;
@@ -86,6 +87,7 @@ impl Control {
         let result = match key.kind.as_str() {
             Cluster::KIND => clusters::reconcile(&self, &key).await,
             Job::KIND => jobs::reconcile(&self, &key).await,
+            Batch::KIND => batches::reconcile(&self, &key).await,
             _ => workflows::reconcile(&self, &key).await,
         };
         match result {

@@ -21,6 +21,7 @@ pub(crate) mod tag {
     pub const ACTIVE: &str = "ACTIVE";
     pub const NON_ACTIVE: &str = "NON_ACTIVE";
     pub const CLUSTER_NAME: &str = "clusterName";
+    pub const POLICY: &str = "autoscalingPolicy";
     pub const CLUSTER_UUID: &str = "clusterUuid";
     /// The UUID that the ids of the resource's units start with.
     pub const UUID: &str = "uuid";
@@ -40,6 +41,11 @@ pub(crate) trait Record: Sized + Clone + PartialEq {
     fn from_parts(public: Self::Public, private: Self::Private) -> Self;
     fn parts(&self) -> (&Self::Public, &Self::Private);
     fn name(&self) -> String;
+
+    /// The collection that lists it.
+    fn parent(&self) -> String {
+        self.name().rsplitn(3, '/').nth(2).unwrap_or_default().to_owned()
+    }
 
     fn tags(&self) -> Tags {
         Tags::new()
@@ -105,11 +111,11 @@ impl<R> DerefMut for Stored<R> {
 
 fn put<R: Record>(record: &R, version: i64) -> Result<Write> {
     let (public, private) = record.parts();
-    let name = record.name();
+
     Ok(Write::Put(Document {
         kind: R::KIND.to_owned(),
-        parent: name.rsplitn(3, '/').nth(2).unwrap_or_default().to_owned(),
-        name,
+        parent: record.parent(),
+        name: record.name(),
         version,
         created: 0,
         tags: record.tags(),

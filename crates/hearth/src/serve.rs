@@ -19,6 +19,9 @@ pub struct Options {
     /// sqlite:PATH [default: a file in the state folder]
     #[arg(long, value_name = "URL")]
     database: Option<String>,
+    /// Let POST /hearth/clock:advance?seconds=N move time forward, to test lifetimes and autoscaling
+    #[arg(long)]
+    movable_clock: bool,
     /// Let clients set up by `hearth env --proxy` through to hosts that Hearth does not serve
     #[arg(long)]
     tunnel: bool,
@@ -38,7 +41,11 @@ fn sqlite_file(url: String) -> Result<PathBuf> {
 pub async fn run(folders: &Folders, options: Options) -> Result<()> {
     crate::env::outer::restore()?;
     ensure!(options.kubernetes.is_empty(), "--kubernetes is not supported: Hearth runs work on this host only");
-    let settings = Settings { listen: options.listen, database: options.database.map(sqlite_file).transpose()? };
+    let settings = Settings {
+        listen: options.listen,
+        movable_clock: options.movable_clock,
+        database: options.database.map(sqlite_file).transpose()?,
+    };
     let lock = folders.lock_for_server().await?.with_context(|| {
         format!(
             "a server is already using {}; stop it, or choose another folder with --data-dir",

@@ -26,6 +26,7 @@ pub struct Settings {
     pub listen: SocketAddr,
     /// A SQLite file other than the state folder's own.
     pub database: Option<PathBuf>,
+    pub movable_clock: bool,
 }
 
 pub struct Server {
@@ -67,6 +68,7 @@ impl Server {
             clusters_folder: folders.private_folder("clusters")?,
             endpoint: endpoint.clone(),
             admin_token: folders.ensure_token(&lock)?,
+            movable_clock: settings.movable_clock,
             inherited_env: inherited_env(),
         });
         let proxy =

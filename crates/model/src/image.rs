@@ -5,6 +5,8 @@ use hearth_aip::{Error, Result};
 /// Google's newest release of each image that has Spark 3.5. The first is the default.
 const CURRENT: [(&str, u32); 2] = [("2.2", 88), ("2.3", 37)];
 
+const RUNTIMES: [(&str, &str); 3] = [("2.2", "89"), ("1.2", "89"), ("2.3", "42")];
+
 #[derive(Debug, PartialEq, Eq)]
 pub struct Resolved {
     /// In the full form that the service returns.
@@ -36,6 +38,31 @@ pub fn resolve(requested: &str) -> Result<Resolved> {
             warning: Some(format!("Image {requested} runs as image 2.2 does: on Spark 3.5, Java 17 and Python 3.11.")),
         }),
         None => Err(Error::unimplemented(format!("Hearth does not have imageVersion '{requested}'. Use 2.2 or 2.3."))),
+    }
+}
+
+/// The same for a serverless runtime version.
+pub fn resolve_runtime(requested: &str) -> Result<Resolved> {
+    let (track, release) = match requested.split('.').collect::<Vec<_>>()[..] {
+        [""] => {
+            let warning = "No runtime version specified. Using the default runtime version. It is recommended to \
+                           select a specific major.minor runtime version in production, as the default runtime \
+                           version may change at any time.";
+            return Ok(Resolved { warning: Some(warning.to_owned()), ..resolve_runtime(RUNTIMES[0].0)? });
+        }
+        [major, minor] => (format!("{major}.{minor}"), None),
+        [major, minor, release] if release.parse::<u32>().is_ok() => (format!("{major}.{minor}"), Some(release)),
+        _ => return Err(Error::invalid(format!("runtimeConfig.version '{requested}' is not a version such as 2.2"))),
+    };
+    match RUNTIMES.iter().find(|(current, _)| *current == track) {
+        Some((_, newest)) => Ok(Resolved { version: format!("{track}.{}", release.unwrap_or(newest)), warning: None }),
+        None if ["1.0", "1.1", "2.0", "2.1"].contains(&track.as_str()) => Ok(Resolved {
+            version: requested.to_owned(),
+            warning: Some(format!("Runtime {requested} runs on Spark 3.5, Java 17 and Python 3.11.")),
+        }),
+        None => Err(Error::unimplemented(format!(
+            "Hearth does not have runtimeConfig.version '{requested}'. Use 1.2, 2.2 or 2.3."
+        ))),
     }
 }
 

@@ -19,6 +19,9 @@ pub static MANAGED_CLUSTER: Pattern = Pattern::new("Managed cluster name", "[a-z
 pub static JOB: Pattern = Pattern::new("Job id", "[a-zA-Z0-9_-]{1,100}");
 pub static STEP: Pattern = Pattern::new("Step id", SHORT_ID);
 pub static TEMPLATE: Pattern = Pattern::new("Template id", SHORT_ID);
+pub static POLICY: Pattern = Pattern::new("Autoscaling policy id", SHORT_ID);
+pub static NODE_GROUP: Pattern = Pattern::new("Node group id", "[a-zA-Z0-9][-_a-zA-Z0-9]{1,31}[a-zA-Z0-9]");
+pub static BATCH: Pattern = Pattern::new("Batch id", "[a-z0-9][-a-z0-9]{2,61}[a-z0-9]");
 pub static PARAMETER: Pattern = Pattern::new("Parameter name", "[A-Z_][A-Z0-9_]{0,39}");
 pub static REQUEST: Pattern = Pattern::new("Request id", "[a-zA-Z0-9_-]{0,40}");
 pub static BUCKET: Pattern = Pattern::new("Storage Bucket name", r"[a-z0-9\-_.]{3,222}");
@@ -70,4 +73,10 @@ pub fn add_automatic_labels(labels: &mut BTreeMap<String, String>, automatic: &[
     for (suffix, value) in automatic {
         labels.entry(format!("{AUTOMATIC_LABEL}{suffix}")).or_insert_with(|| value.to_lowercase());
     }
+}
+
+/// The labels after an update, which replaces the user's and keeps the service's.
+pub fn relabelled(old: &BTreeMap<String, String>, new: &BTreeMap<String, String>) -> BTreeMap<String, String> {
+    let automatic = old.iter().filter(|(key, _)| key.starts_with(AUTOMATIC_LABEL));
+    automatic.chain(new).map(|(key, value)| (key.clone(), value.clone())).collect()
 }

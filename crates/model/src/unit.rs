@@ -35,3 +35,13 @@ pub enum Readiness {
     Installing,
     Failed(String),
 }
+
+/// What to do with a driver's unit, once its job or batch is committed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Action {
+    Wait,
+    Start,
+    Stop,
+    /// The outcome of this unit is stored, so its evidence can go.
+    Remove(String),
+}

@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 
 use hearth_engines::{ClusterContext, Demand, Install, Sizing, StorageAccess, size_cluster};
+use hearth_model::batch::Batch;
 use hearth_model::cluster::Cluster;
+use hearth_model::machine::{self, Machine};
 
 use crate::Control;
 
@@ -29,9 +31,26 @@ pub(crate) fn context(control: &Control, cluster: &Cluster, install: Install) ->
         folder: folder(control, cluster),
         secret: cluster.private.secret.clone(),
         install,
-        host: control.config.host.clone(),
+        host: control.config.host,
         sizing: sizing(control, cluster).0,
         properties: cluster.properties(),
+        inherited_env: control.config.inherited_env.clone(),
+    }
+}
+
+/// A batch runs as the one job of a single-node cluster that is nothing but its driver.
+pub(crate) fn batch_context(control: &Control, batch: &Batch, install: Install) -> ClusterContext {
+    let machine = Machine::of(machine::DEFAULT_TYPE);
+    let demand = Demand { workers: 0, worker_cores: machine.cores, worker_memory_mb: machine.memory_mb };
+    ClusterContext {
+        name: batch.id().to_owned(),
+        project: batch.private.location.project.clone(),
+        folder: control.config.runtime.work_dir(&batch.unit()),
+        secret: crate::new_secret(),
+        install,
+        host: control.config.host,
+        sizing: size_cluster(&demand, &Default::default(), &control.config.host).0,
+        properties: Default::default(),
         inherited_env: control.config.inherited_env.clone(),
     }
 }

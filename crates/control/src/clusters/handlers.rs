@@ -1,5 +1,7 @@
 //! Creating, reading and deleting clusters.
 
+use std::time::Duration;
+
 use hearth_aip::filter::{Dialect, Filter};
 use hearth_aip::{Code, Error, Result};
 use hearth_api::dataproc::{
@@ -8,14 +10,16 @@ use hearth_api::dataproc::{
 use hearth_api::longrunning;
 use hearth_model::cluster::{self, Cluster, State};
 use hearth_model::location::Location;
+use hearth_model::time::{self, MINUTE};
 use hearth_store::Write;
 
-use super::{context, operation};
+use super::changes::{Begun, begun};
+use super::{context, named, operation};
 use crate::auth::{new_credential, new_secret};
 use crate::listing::Listing;
 use crate::operations::Operation;
 use crate::records::{Record, Stored, tag};
-use crate::{Control, new_uuid};
+use crate::{Control, new_uuid, policies};
 
 const DIALECT: Dialect = Dialect { fields: &[tag::CLUSTER_NAME, "labels.", tag::STATE], allows_or: false };
 
@@ -23,18 +27,18 @@ pub(crate) async fn create(control: Control, request: CreateClusterRequest) -> R
     let location = Location::new(&request.project_id, &request.region)?;
     let begin = async {
         let requested = request.cluster.as_ref().ok_or_else(|| Error::invalid("The request must have a cluster"))?;
-        let (cluster, operation) = begin_create(&control, &location, requested).await?;
-        Ok((operation.public.clone(), vec![cluster.create()?, operation.create()?]))
+        Ok(begin_create(&control, &location, requested, None).await?.1)
     };
     control.operate(&location, ("createCluster", &request.request_id), begin).await
 }
 
-/// A new cluster and its operation, for the caller to commit.
+/// A new cluster. `workflow` is the name of the one that manages it, with its warnings.
 pub(crate) async fn begin_create(
     control: &Control,
     location: &Location,
     requested: &dataproc::Cluster,
-) -> Result<(Cluster, Operation)> {
+    workflow: Option<(String, Vec<String>)>,
+) -> Result<(Cluster, Begun)> {
     let now = control.clock.now();
     let (mut cluster, mut warnings) = cluster::accept(location.clone(), requested, &new_uuid(), now)?;
     hearth_engines::check_cluster_properties(&cluster.properties()).map_err(Error::invalid)?;
@@ -42,18 +46,24 @@ pub(crate) async fn begin_create(
     for bucket in [&cluster.config().config_bucket, &cluster.config().temp_bucket] {
         control.check_bucket(location, bucket).await?;
     }
+    if let Some((name, more)) = workflow {
+        cluster.private.workflow = Some(name);
+        warnings.extend(more);
+    }
     cluster.private.secret = new_secret();
     cluster.private.credential = new_credential(Cluster::KIND);
     cluster.private.worker_limit = hearth_engines::max_workers(&control.config.host);
     warnings.extend(context::sizing(control, &cluster).1);
     let description = format!("Create cluster with {} workers", cluster.requested_workers());
     let operation = operation::begin(&mut cluster, "CREATE", &description, warnings, now);
-    Ok((cluster, operation))
+    let mut writes: Vec<Write> = vec![cluster.create()?, operation.create()?];
+    writes.extend(policies::claim(control, &cluster).await?);
+    Ok((cluster, (operation.public, writes)))
 }
 
 pub(crate) async fn get(control: Control, request: GetClusterRequest) -> Result<dataproc::Cluster> {
     let location = Location::new(&request.project_id, &request.region)?;
-    Ok(control.get::<Cluster>(&location.member("clusters", &request.cluster_name)).await?.record.public)
+    Ok(named(&control, &location, &request.cluster_name, "").await?.record.public)
 }
 
 pub(crate) async fn list(control: Control, request: ListClustersRequest) -> Result<ListClustersResponse> {
@@ -71,28 +81,28 @@ pub(crate) async fn list(control: Control, request: ListClustersRequest) -> Resu
 pub(crate) async fn delete(control: Control, request: DeleteClusterRequest) -> Result<longrunning::Operation> {
     let location = Location::new(&request.project_id, &request.region)?;
     let begin = async {
-        let cluster = control.get::<Cluster>(&location.member("clusters", &request.cluster_name)).await?;
-        cluster.check_uuid(&request.cluster_uuid)?;
-        begin_delete(&control, cluster).await
+        let timeout = request.graceful_termination_timeout.filter(|timeout| *timeout != Default::default());
+        let mut problems = hearth_aip::error::Problems::default();
+        time::check("gracefulTerminationTimeout", timeout, MINUTE..=360 * MINUTE, &mut problems);
+        problems.into_result()?;
+        let cluster = named(&control, &location, &request.cluster_name, &request.cluster_uuid).await?;
+        begin_delete(&control, cluster, time::span(timeout).unwrap_or_default()).await
     };
     control.operate(&location, ("deleteCluster", &request.request_id), begin).await
 }
 
-/// The operation that deletes the cluster, with what to commit for it. Any other operation in progress is cancelled.
-pub(crate) async fn begin_delete(
-    control: &Control,
-    mut cluster: Stored<Cluster>,
-) -> Result<(longrunning::Operation, Vec<Write>)> {
+/// Deletes the cluster, whose jobs have `grace` to finish. Any other operation in progress is cancelled.
+pub(crate) async fn begin_delete(control: &Control, mut cluster: Stored<Cluster>, grace: Duration) -> Result<Begun> {
     if let (State::Deleting, Some(name)) = (cluster.state(), &cluster.private.operation) {
         return Ok((control.get::<Operation>(name).await?.record.public, vec![cluster.expect_unchanged()]));
     }
     let now = control.clock.now();
     let interrupted = Err(Error::new(Code::Cancelled, "The cluster was deleted before the operation finished"));
-    let mut writes = Vec::from_iter(operation::advance(control, &mut cluster, Some(interrupted)).await?);
+    let ended = operation::advance(control, &mut cluster, Some(interrupted), &[]).await?;
+    cluster.private.jobs_may_finish_by = (!grace.is_zero() && cluster.accepts_jobs()).then_some(now + grace);
     cluster.enter(State::Deleting, "", now);
-    let operation = operation::begin(&mut cluster, "DELETE", "Delete cluster", Vec::new(), now);
-    writes.extend([cluster.save()?, operation.create()?]);
-    Ok((operation.public, writes))
+    let (operation, writes) = begun(control, &mut cluster, "DELETE", "Delete cluster", Vec::new())?;
+    Ok((operation, writes.into_iter().chain(ended).collect()))
 }
 
 impl Control {

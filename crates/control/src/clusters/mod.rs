@@ -1,17 +1,22 @@
 //! Clusters.
 
+pub(crate) mod changes;
 mod context;
+mod diagnose;
 mod handlers;
+mod launch;
+pub(crate) mod node_groups;
 mod operation;
 mod reconcile;
 
 use hearth_aip::{Error, Result};
 use hearth_api::dataproc;
-use hearth_model::cluster::{Cluster, Private, State};
+use hearth_model::cluster::{Cluster, Private};
 use hearth_model::location::Location;
 use hearth_store::Query;
 
-pub(crate) use context::context;
+pub(crate) use context::{batch_context, context};
+pub(crate) use diagnose::diagnose;
 pub(crate) use handlers::{begin_create, begin_delete, create, delete, get, list};
 pub(crate) use reconcile::reconcile;
 
@@ -38,18 +43,25 @@ impl Record for Cluster {
     }
 
     fn tags(&self) -> Tags {
-        let active = !matches!(self.state(), State::Deleting | State::Error | State::Stopping | State::Stopped);
+        let policy = crate::policies::name_for(self).ok().flatten().unwrap_or_default();
         let others = [
             (tag::STATE, self.state().as_str_name()),
             (tag::CLUSTER_NAME, &self.public.cluster_name),
+            (tag::POLICY, &policy),
             (tag::UUID, &self.public.cluster_uuid),
             (tag::CREDENTIAL, &digest(&self.private.credential)),
         ];
-        records::tags(&self.public.labels, active, &others)
+        records::tags(&self.public.labels, self.has_daemons(), &others)
     }
 }
 
-pub(crate) fn active_jobs(cluster: &Cluster) -> Query {
+/// The cluster, which must have this UUID unless that is empty.
+pub(crate) async fn named(control: &Control, location: &Location, name: &str, uuid: &str) -> Result<Stored<Cluster>> {
+    let cluster = control.get::<Cluster>(&location.member("clusters", name)).await?;
+    cluster.check_uuid(uuid).map(|()| cluster)
+}
+
+fn active_jobs(cluster: &Cluster) -> Query {
     let active = Query::of(hearth_model::job::Job::KIND).tagged(tag::ACTIVITY, tag::ACTIVE);
     active.tagged(tag::CLUSTER_UUID, &cluster.public.cluster_uuid)
 }

@@ -1,15 +1,17 @@
 //! The `JobController` service.
 
+use hearth_aip::error::Problems;
 use hearth_aip::filter::{Dialect, Filter};
-use hearth_aip::{Error, Result};
+use hearth_aip::{Error, Result, mask};
 use hearth_api::dataproc::list_jobs_request::JobStateMatcher;
 use hearth_api::dataproc::{
     self, CancelJobRequest, DeleteJobRequest, GetJobRequest, ListJobsRequest, ListJobsResponse, SubmitJobRequest,
+    UpdateJobRequest,
 };
-use hearth_api::longrunning;
-use hearth_model::cluster::Cluster;
+use hearth_api::{Message, longrunning};
 use hearth_model::job::{self, Job, State};
 use hearth_model::location::Location;
+use hearth_model::names;
 use hearth_store::{Order, Write};
 
 use crate::auth::new_credential;
@@ -17,7 +19,7 @@ use crate::listing::{Listing, equals};
 use crate::operations::Operation;
 use crate::records::{Record, tag};
 use crate::requests::RequestId;
-use crate::{Control, new_uuid};
+use crate::{Control, clusters, new_uuid};
 
 const DIALECT: Dialect = Dialect { fields: &["labels.", tag::STATE, "insertTime"], allows_or: false };
 
@@ -59,9 +61,12 @@ pub(crate) async fn begin_submit(
     requested: &dataproc::Job,
 ) -> Result<(Job, Write)> {
     check(requested)?;
-    let placement = requested.placement.as_ref().filter(|placement| !placement.cluster_name.is_empty());
-    let placement = placement.ok_or_else(|| Error::invalid("The job must have placement.clusterName"))?;
-    let cluster = control.get::<Cluster>(&location.member("clusters", &placement.cluster_name)).await?;
+    let placement = requested.placement.clone().unwrap_or_default();
+    let cluster = match (placement.cluster_name.as_str(), placement.cluster_labels.is_empty()) {
+        ("", true) => return Err(Error::invalid("The job must have placement.clusterName or placement.clusterLabels")),
+        ("", false) => clusters::select(control, location, &placement.cluster_labels).await?,
+        (name, _) => clusters::named(control, location, name, "").await?,
+    };
     let mut job = job::accept(requested, &cluster, &new_uuid(), control.clock.now())?;
     control.require_absent::<Job>(&job.name()).await?;
     job.private.credential = new_credential(Job::KIND);
@@ -93,6 +98,17 @@ pub(crate) async fn list(control: Control, request: ListJobsRequest) -> Result<L
     };
     let (jobs, next_page_token) = listing.page::<Job>(&control).await?;
     Ok(ListJobsResponse { jobs, next_page_token, unreachable: Vec::new() })
+}
+
+pub(crate) async fn update(control: Control, request: UpdateJobRequest) -> Result<dataproc::Job> {
+    mask::paths(request.update_mask.as_ref(), &dataproc::Job::descriptor(), &["labels"])?;
+    let labels = request.job.unwrap_or_default().labels;
+    let mut problems = Problems::default();
+    names::check_labels(&labels, &mut problems);
+    problems.into_result()?;
+    let mut job = control.get::<Job>(&name(&request.project_id, &request.region, &request.job_id)?).await?;
+    job.public.labels = names::relabelled(&job.public.labels, &labels);
+    control.save(&mut job, Vec::new()).await.map(|()| job.record.public)
 }
 
 pub(crate) async fn cancel(control: Control, request: CancelJobRequest) -> Result<dataproc::Job> {

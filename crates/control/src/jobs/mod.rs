@@ -7,9 +7,12 @@ use hearth_api::dataproc::{self, JobMetadata};
 use hearth_model::job::{Job, Private};
 use hearth_model::time;
 
-pub(crate) use handlers::{begin_submit, cancel, cancel_named, check, delete, get, list, submit, submit_as_operation};
+pub(crate) use handlers::{
+    begin_submit, cancel, cancel_named, check, delete, get, list, submit, submit_as_operation, update,
+};
 pub(crate) use reconcile::reconcile;
 
+use crate::admission;
 use crate::auth::digest;
 use crate::records::{self, Record, Tags, tag};
 
@@ -43,6 +46,7 @@ impl Record for Job {
         if !self.public.done {
             tags.insert(tag::UUID.to_owned(), self.public.job_uuid.clone());
             tags.insert(tag::CREDENTIAL.to_owned(), digest(&self.private.credential));
+            tags.extend(admission::tags(self.private.admitted_mb, self.cluster_uuid()));
         }
         tags
     }

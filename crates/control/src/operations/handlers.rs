@@ -6,6 +6,7 @@ use hearth_api::longrunning::{
     self, CancelOperationRequest, DeleteOperationRequest, GetOperationRequest, ListOperationsRequest,
     ListOperationsResponse,
 };
+use hearth_model::batch::Batch;
 use hearth_model::job::Job;
 use hearth_model::location::Location;
 use hearth_model::workflow::Workflow;
@@ -15,7 +16,7 @@ use serde::Deserialize;
 use super::{Operation, canonical_name};
 use crate::listing::{Listing, equals};
 use crate::records::{Record, tag};
-use crate::{Control, jobs, workflows};
+use crate::{Control, batches, jobs, workflows};
 
 const DIALECT: Dialect =
     Dialect { fields: &["operationType", tag::CLUSTER_NAME, "labels.", tag::STATE], allows_or: false };
@@ -62,6 +63,7 @@ pub(crate) async fn cancel(control: Control, request: CancelOperationRequest) ->
             Err(Error::precondition(format!("Operation {} is already done", operation.name())))
         }
         Workflow::KIND => workflows::cancel(&control, owner).await,
+        Batch::KIND => batches::cancel(&control, owner).await,
         Job::KIND => jobs::cancel_named(&control, owner).await.map(drop),
         _ => Err(Error::precondition("An operation on a cluster cannot be cancelled. Delete the cluster instead.")),
     }

@@ -9,8 +9,8 @@ use hearth_api::dataproc::{
 };
 use hearth_api::longrunning;
 use hearth_model::location::Location;
-use hearth_model::names;
 use hearth_model::workflow::{self, Workflow};
+use hearth_model::{fields, names};
 use hearth_store::Write;
 
 use super::templates;
@@ -63,22 +63,21 @@ async fn begin(
     workflow.public.parameters.clone_from(values);
     for step in &workflow.private.template.jobs {
         let about_step = |error: Error| Error::new(error.code, format!("Step '{}': {error}", step.step_id));
-        if step.scheduling.is_some_and(|scheduling| scheduling != Default::default()) {
-            return Err(about_step(Error::invalid(
-                "jobs in a workflow cannot be restarted, so cannot have scheduling",
-            )));
-        }
+        fields::review(step).map_err(about_step)?;
         jobs::check(&workflow.job(step)).map_err(about_step)?;
     }
 
     let mut writes = Vec::new();
     let cluster = match workflow.managed_cluster() {
         Some(requested) => {
-            let (mut cluster, operation) = clusters::begin_create(control, location, &requested).await?;
-            cluster.private.workflow = Some(workflow.name());
+            // A workflow's own operation has no place for warnings, so the template's go with its cluster's.
+            let encryption_config = workflow.private.template.encryption_config.clone();
+            let warnings = fields::review(&WorkflowTemplate { encryption_config, ..WorkflowTemplate::default() })?;
+            let (cluster, (operation, creation)) =
+                clusters::begin_create(control, location, &requested, Some((workflow.name(), warnings))).await?;
             workflow.public.create_cluster =
-                Some(ClusterOperation { operation_id: operation.name(), ..Default::default() });
-            writes.extend([cluster.create()?, operation.create()?]);
+                Some(ClusterOperation { operation_id: operation.name, ..Default::default() });
+            writes.extend(creation);
             cluster.public
         }
         None => {

@@ -85,7 +85,7 @@ async fn delete_cluster(control: &Control, workflow: &mut Workflow) -> Result<Ve
         workflow.deleting_cluster(None);
         return Ok(Vec::new());
     };
-    let (operation, writes) = clusters::begin_delete(control, cluster).await?;
+    let (operation, writes) = clusters::begin_delete(control, cluster, std::time::Duration::ZERO).await?;
     workflow.deleting_cluster(Some(operation.name));
     Ok(writes)
 }

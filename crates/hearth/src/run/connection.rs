@@ -39,7 +39,8 @@ impl Connection {
                 return Ok(Self { client: Client::new(&endpoint, &folders.token()?)?, guest, hosted: None });
             }
             if let Some(lock) = folders.lock_for_server().await? {
-                let settings = Settings { listen: (Ipv4Addr::LOCALHOST, 0).into(), database: None };
+                let settings =
+                    Settings { listen: (Ipv4Addr::LOCALHOST, 0).into(), database: None, movable_clock: false };
                 let server = Server::open(folders, lock, settings).await?;
                 let client = Client::new(&server.endpoint, &folders.token()?)?;
                 let hosted =

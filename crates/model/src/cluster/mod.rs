@@ -1,5 +1,9 @@
 //! A cluster: what clients see of it, the nodes behind that, and its life.
 
+mod automatic;
+mod change;
+mod initialization;
+mod nodes;
 mod plan;
 mod spec;
 
@@ -8,14 +12,18 @@ use std::time::SystemTime;
 
 use hearth_aip::{Error, Result};
 pub use hearth_api::dataproc::cluster_status::State;
-use hearth_api::dataproc::{self, ClusterConfig, ClusterStatus, InstanceGroupConfig};
+use hearth_api::dataproc::{self, ClusterConfig, ClusterStatus};
 use serde::{Deserialize, Serialize};
 
+pub use automatic::Automatic;
+pub use change::UPDATABLE;
+pub use initialization::{PACKAGE_PROPERTIES, Step};
+pub use nodes::{Node, Role};
 pub use plan::{Plan, Seen, Task};
-pub use spec::accept;
+pub use spec::{MAX_INSTANCES, accept};
 
+use crate::autoscaling::Window;
 use crate::location::Location;
-use crate::machine::Machine;
 use crate::time;
 
 const STATUS_HISTORY: usize = 100;
@@ -42,8 +50,14 @@ pub struct Private {
     pub workflow: Option<String>,
     /// Whether the cluster's folder and buckets have been made.
     pub prepared: bool,
+    /// The master comes first.
     pub nodes: Vec<Node>,
-    pub metastore: Daemon,
+    pub diagnoses: Vec<Diagnosis>,
+    /// Set while a cluster that is being deleted lets its jobs run on.
+    pub jobs_may_finish_by: Option<SystemTime>,
+    initializing: Option<initialization::Initializing>,
+    window: Option<Window>,
+    metastore: nodes::Daemon,
     pub metastore_port: Option<u16>,
     /// Set while the Spark master is up. A single-node cluster has none.
     pub master_url: Option<String>,
@@ -53,28 +67,13 @@ pub struct Private {
     serial: u32,
 }
 
-/// An instance that really exists. A cluster that was scaled down to the host has fewer than it asked for.
+/// A request for an archive of the cluster's logs and configuration.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Node {
-    pub instance: String,
-    pub role: Role,
-    pub daemon: Daemon,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Role {
-    Master,
-    Worker,
-    SecondaryWorker,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Daemon {
-    /// Names the unit. A replacement gets a new one; 0 means that there is none yet.
-    serial: u32,
-    /// How many in a row have ended without ever being ready.
-    failures: u32,
-    ready: bool,
+pub struct Diagnosis {
+    pub operation: String,
+    pub archive_uri: String,
+    /// The ids of the jobs to include, or none for the latest.
+    pub jobs: Vec<String>,
 }
 
 impl Cluster {
@@ -95,46 +94,18 @@ impl Cluster {
         self.config().software_config.as_ref().map(|software| software.properties.clone()).unwrap_or_default()
     }
 
-    pub fn group(&self, role: Role) -> Option<&InstanceGroupConfig> {
-        match role {
-            Role::Master => self.config().master_config.as_ref(),
-            Role::Worker => self.config().worker_config.as_ref(),
-            Role::SecondaryWorker => self.config().secondary_worker_config.as_ref(),
-        }
+    pub fn policy_uri(&self) -> Option<&str> {
+        self.config().autoscaling_config.as_ref().map(|config| config.policy_uri.as_str()).filter(|uri| !uri.is_empty())
     }
 
-    fn group_mut(&mut self, role: Role) -> &mut Option<InstanceGroupConfig> {
-        let config = self.public.config.get_or_insert_default();
-        match role {
-            Role::Master => &mut config.master_config,
-            Role::Worker => &mut config.worker_config,
-            Role::SecondaryWorker => &mut config.secondary_worker_config,
-        }
+    /// The folder in the staging bucket that the service writes to.
+    pub fn metainfo_uri(&self) -> String {
+        format!("gs://{}/google-cloud-dataproc-metainfo/{}", self.config().config_bucket, self.public.cluster_uuid)
     }
 
-    pub fn requested(&self, role: Role) -> u32 {
-        self.group(role).and_then(|group| group.num_instances.try_into().ok()).unwrap_or(0)
-    }
-
-    pub fn requested_workers(&self) -> u32 {
-        self.requested(Role::Worker) + self.requested(Role::SecondaryWorker)
-    }
-
-    pub fn is_single_node(&self) -> bool {
-        self.requested(Role::Worker) == 0
-    }
-
-    pub fn workers(&self) -> impl Iterator<Item = &Node> {
-        self.private.nodes.iter().filter(|node| matches!(node.role, Role::Worker | Role::SecondaryWorker))
-    }
-
-    /// The machine that executors are sized for.
-    pub fn worker_machine(&self) -> Machine {
-        self.machine(if self.is_single_node() { Role::Master } else { Role::Worker })
-    }
-
-    pub fn machine(&self, role: Role) -> Machine {
-        Machine::of(self.group(role).map_or("", |group| &group.machine_type_uri))
+    /// Whether the cluster is up or on its way up.
+    pub fn has_daemons(&self) -> bool {
+        !matches!(self.state(), State::Deleting | State::Error | State::Stopping | State::Stopped)
     }
 
     /// What the ids of all this cluster's units start with.
@@ -169,8 +140,8 @@ impl Cluster {
     /// The cluster as a finished operation holds it.
     pub fn as_operation_result(&self) -> dataproc::Cluster {
         let mut copy = self.clone();
-        for role in [Role::Master, Role::Worker, Role::SecondaryWorker] {
-            copy.group_mut(role).iter_mut().for_each(|group| group.instance_names.clear());
+        for role in Role::ALL {
+            copy.group_mut(role).into_iter().for_each(|group| group.instance_names.clear());
         }
         dataproc::Cluster { status: None, status_history: Vec::new(), metrics: None, ..copy.public }
     }

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::time::SystemTime;
 
-use super::{Cluster, Daemon, Node, Role, State};
+use super::initialization::Step;
+use super::nodes::Daemon;
+use super::{Cluster, Role, State};
 use crate::unit::{Readiness, Unit};
 
 /// A daemon that ends this many times in a row without becoming ready will not be helped by another try.
@@ -14,7 +16,8 @@ pub struct Seen {
     pub engine: Readiness,
     /// Every unit whose id has the cluster's prefix.
     pub units: BTreeMap<String, Unit>,
-    pub active_jobs: usize,
+    /// Whether any job on the cluster has not ended.
+    pub has_jobs: bool,
     /// The server's address, which may differ after a restart.
     pub endpoint: String,
 }
@@ -30,185 +33,231 @@ pub enum Task {
         instance: String,
         master_url: String,
     },
+    Initialize {
+        instance: String,
+        role: Role,
+        step: Step,
+    },
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Plan {
+    /// Units whose output is to be kept at these URIs, before the cluster is committed.
+    pub logs: Vec<(String, String)>,
     /// To be started, once the cluster is committed.
     pub start: Vec<(String, Task)>,
     pub remove: Vec<String>,
     /// How the operation in progress ended, if it just has.
     pub finished: Option<Result<(), String>>,
+    pub warnings: Vec<String>,
     /// Nothing is left of the cluster, and it can be forgotten.
     pub gone: bool,
 }
 
 /// The units that a pass wants, and what it has learnt about them.
-struct Pass<'a> {
-    seen: &'a Seen,
+pub(super) struct Pass<'a> {
+    pub seen: &'a Seen,
+    pub now: SystemTime,
+    pub plan: Plan,
+    pub wanted: BTreeMap<String, Task>,
+    pub settled: bool,
     prefix: String,
     serial: u32,
-    /// A daemon of a cluster that is still coming up is not replaced: its end is the cluster's failure.
+    /// A daemon of a cluster that is still coming up is not replaced: its end is a failure.
     replaces: bool,
-    wanted: BTreeMap<String, Task>,
-    all_ready: bool,
+}
+
+pub(super) struct Failure {
+    /// The node that it is confined to, if any.
+    pub instance: Option<String>,
+    pub cause: String,
 }
 
 impl Cluster {
     pub fn plan(&mut self, seen: &Seen, now: SystemTime) -> Plan {
-        let mut plan = Plan::default();
-        let mut wanted = BTreeMap::new();
-        match self.state() {
-            // Jobs end first, so that none is left without its daemons.
-            State::Deleting | State::Stopping if seen.active_jobs > 0 => return plan,
-            State::Deleting | State::Stopping if !seen.units.is_empty() => {}
-            State::Deleting => (plan.gone, plan.finished) = (true, Some(Ok(()))),
-            State::Stopping => {
-                self.forget_daemons();
-                self.enter(State::Stopped, "", now);
-                plan.finished = Some(Ok(()));
-            }
-            State::Stopped | State::Error => {}
-            state => match self.converge(seen) {
-                Ok(pass) => {
-                    if pass.all_ready && matches!(state, State::Creating | State::Starting | State::Updating) {
-                        self.enter(State::Running, "", now);
-                        plan.finished = Some(Ok(()));
-                    }
-                    wanted = pass.wanted;
-                }
-                Err(cause) => {
-                    self.forget_daemons();
-                    self.enter(State::Error, &cause, now);
-                    plan.finished = Some(Err(cause));
-                }
-            },
-        }
-        plan.remove = seen.units.keys().filter(|id| !wanted.contains_key(*id)).cloned().collect();
-        plan.start =
-            wanted.into_iter().filter(|(id, _)| seen.units.get(id).is_none_or(|unit| *unit == Unit::Absent)).collect();
-        plan
-    }
-
-    fn converge<'a>(&mut self, seen: &'a Seen) -> Result<Pass<'a>, String> {
         let mut pass = Pass {
             seen,
+            now,
+            plan: Plan::default(),
+            wanted: BTreeMap::new(),
+            settled: true,
             prefix: self.unit_prefix(),
             serial: self.private.serial,
             replaces: !matches!(self.state(), State::Creating | State::Starting),
-            wanted: BTreeMap::new(),
-            all_ready: true,
         };
-        self.fit_nodes();
-        match &seen.engine {
-            Readiness::Ready => {}
-            Readiness::Failed(cause) => return Err(cause.clone()),
-            Readiness::Installing => {
-                // Whatever runs already is left alone.
-                pass.wanted = seen.units.keys().map(|id| (id.clone(), Task::Master)).collect();
-                return Ok(Pass { all_ready: false, ..pass });
-            }
+        self.private.jobs_may_finish_by.take_if(|deadline| now >= *deadline);
+        match (self.state(), &seen.engine) {
+            // Jobs end first, so that none is left without its daemons.
+            (State::Deleting | State::Stopping, _) if seen.has_jobs => return pass.plan,
+            (State::Deleting | State::Stopping, _) if !seen.units.is_empty() => {}
+            (State::Deleting, _) => (pass.plan.gone, pass.plan.finished) = (true, Some(Ok(()))),
+            (State::Stopping, _) => self.come_to_rest(State::Stopped, Ok(()), &mut pass),
+            (State::Stopped | State::Error, _) => {}
+            (_, Readiness::Installing) => return pass.plan,
+            (_, Readiness::Failed(cause)) => self.come_to_rest(State::Error, Err(cause.clone()), &mut pass),
+            (_, Readiness::Ready) => self.converge(&mut pass),
         }
-        let result = self.tend_daemons(&mut pass);
         self.private.serial = pass.serial;
-        result.map(|()| pass)
+        self.show_instances();
+        let Pass { mut plan, wanted, .. } = pass;
+        plan.remove = seen.units.keys().filter(|id| !wanted.contains_key(*id)).cloned().collect();
+        let absent = |id: &String| seen.units.get(id).is_none_or(|unit| *unit == Unit::Absent);
+        plan.start = wanted.into_iter().filter(|(id, _)| absent(id)).collect();
+        plan
     }
 
-    fn tend_daemons(&mut self, pass: &mut Pass) -> Result<(), String> {
-        let single_node = self.is_single_node();
+    /// What the Spark master has reported under `key`.
+    pub(super) fn reported<'a>(&self, seen: &'a Seen, key: &str) -> Option<&'a str> {
+        let serial = self.private.nodes.first()?.daemon.serial;
+        seen.units.get(&format!("{}master-{serial}", self.unit_prefix()))?.reported(key)
+    }
+
+    fn converge(&mut self, pass: &mut Pass) {
+        self.fit_nodes(pass.now);
+        self.dismiss_workers(pass);
+        while let Err(failure) = self.initialize(pass).and_then(|()| self.tend_daemons(pass)) {
+            pass.wanted.clear();
+            pass.settled = true;
+            if !self.survive(&failure, pass) {
+                return self.come_to_rest(State::Error, Err(failure.cause), pass);
+            }
+        }
+        // A worker that has left counts until its process is gone.
+        let settled = pass.settled && pass.seen.units.keys().all(|id| pass.wanted.contains_key(id));
+        if settled && matches!(self.state(), State::Creating | State::Starting | State::Updating) {
+            self.enter(State::Running, "", pass.now);
+            pass.plan.finished = Some(Ok(()));
+        }
+    }
+
+    fn dismiss_workers(&mut self, pass: &mut Pass) {
+        let drained = self.reported(pass.seen, "drained").unwrap_or_default();
+        self.private.nodes.retain(|node| {
+            let Some(deadline) = node.leaves_by else { return true };
+            let stays =
+                pass.now < deadline && node.daemon.ready && !drained.split(',').any(|name| name == node.instance);
+            pass.settled &= !stays;
+            stays
+        });
+    }
+
+    /// Carries on without the failed node, where Dataproc would.
+    fn survive(&mut self, failure: &Failure, pass: &mut Pass) -> bool {
+        let nodes = &self.private.nodes;
+        let Some(node) = nodes.iter().find(|node| Some(&node.instance) == failure.instance.as_ref()) else {
+            return false;
+        };
+        let (instance, role) = (node.instance.clone(), node.role);
+        let others = nodes.iter().filter(|node| node.role == role).count() - 1;
+        let least = self.group(role).and_then(|group| usize::try_from(group.min_num_instances).ok()).unwrap_or(0);
+        match (self.state(), role) {
+            (_, Role::Master) => return false,
+            (State::Creating, Role::Worker) if least > 0 && others >= least.max(2) => {
+                pass.plan
+                    .warnings
+                    .push(format!("{instance} was left out, as minNumInstances allows. {}", failure.cause));
+            }
+            (State::Updating, _) if role != Role::Worker || others >= 2 => {
+                self.enter(State::ErrorDueToUpdate, &failure.cause, pass.now);
+                pass.plan.finished = Some(Err(failure.cause.clone()));
+            }
+            (State::ErrorDueToUpdate, _) if role != Role::Worker || others >= 2 => {}
+            _ => return false,
+        }
+        self.give_up(&instance);
+        true
+    }
+
+    fn tend_daemons(&mut self, pass: &mut Pass) -> Result<(), Failure> {
+        let (single_node, steps) = (self.is_single_node(), self.steps().len());
         let private = &mut self.private;
+        let Some((master, others)) = private.nodes.split_first_mut().filter(|(master, _)| master.initialized >= steps)
+        else {
+            return Ok(());
+        };
         if private.endpoint != pass.seen.endpoint {
             private.endpoint.clone_from(&pass.seen.endpoint);
             (private.metastore, private.metastore_port) = (Daemon::default(), None);
         }
         // Running jobs know the metastore's port, so a replacement takes the same one unless that has just failed.
-        let unit = pass.unit(&mut private.metastore, "metastore", "The metastore")?;
-        let port = unit.1.reported("port").and_then(|port| port.parse().ok());
+        let (id, unit) = pass.daemon(&mut private.metastore, "metastore", None)?;
+        let port = unit.reported("port").and_then(|port| port.parse().ok());
         let earlier = private.metastore_port.filter(|_| private.metastore.failures == 0);
         private.metastore_port = port.or(earlier);
-        pass.want(unit.0, Task::Metastore { port: earlier.unwrap_or(0) }, &mut private.metastore, port.is_some());
+        pass.want(id, Task::Metastore { port: earlier.unwrap_or(0) }, &mut private.metastore, port.is_some());
         if single_node {
             return Ok(());
         }
 
-        let Some((master, others)) = private.nodes.split_first_mut() else { return Ok(()) };
-        let (id, master_unit) = pass.unit(&mut master.daemon, "master", "The Spark master")?;
+        let (id, master_unit) = pass.daemon(&mut master.daemon, "master", None)?;
         private.master_url = master_unit.reported("url").map(str::to_owned);
         pass.want(id, Task::Master, &mut master.daemon, private.master_url.is_some());
         let registered = master_unit.reported("workers").unwrap_or_default();
-        for node in others {
+        for node in others.iter_mut().filter(|node| node.role.is_worker() && node.initialized >= steps) {
             let Some(master_url) = private.master_url.clone() else {
                 // A worker belongs to one master, and is replaced with it.
                 node.daemon = Daemon::default();
                 continue;
             };
-            let (id, unit) = pass.unit(&mut node.daemon, "worker", &format!("Worker {}", node.instance))?;
+            let (id, unit) = pass.daemon(&mut node.daemon, "worker", Some(&node.instance))?;
             let ready = matches!(unit, Unit::Running(_)) && registered.split(',').any(|name| name == node.instance);
             pass.want(id, Task::Worker { instance: node.instance.clone(), master_url }, &mut node.daemon, ready);
         }
         Ok(())
     }
 
-    /// Adds and drops nodes until each group has the size asked for, as far as the host has room.
-    fn fit_nodes(&mut self) {
-        let limit = self.private.worker_limit;
-        let primary = self.requested(Role::Worker).min(limit);
-        let secondary = self.requested(Role::SecondaryWorker).min(limit - primary);
-        for (role, size) in [(Role::Master, 1), (Role::Worker, primary), (Role::SecondaryWorker, secondary)] {
-            let instances: Vec<String> = (0..size).map(|index| self.instance_name(role, index)).collect();
-            let nodes = &mut self.private.nodes;
-            nodes.retain(|node| node.role != role || instances.contains(&node.instance));
-            for instance in &instances {
-                if !nodes.iter().any(|node| node.instance == *instance) {
-                    nodes.push(Node { instance: instance.clone(), role, daemon: Daemon::default() });
-                }
-            }
-            if let Some(group) = self.group_mut(role) {
-                group.instance_names = instances;
-            }
-        }
-    }
-
-    fn instance_name(&self, role: Role, index: u32) -> String {
-        let cluster = &self.public.cluster_name;
-        match role {
-            Role::Master => format!("{cluster}-m"),
-            Role::Worker => format!("{cluster}-w-{index}"),
-            Role::SecondaryWorker => format!("{cluster}-sw-{index:04}"),
-        }
-    }
-
-    fn forget_daemons(&mut self) {
+    fn come_to_rest(&mut self, state: State, outcome: Result<(), String>, pass: &mut Pass) {
         let private = &mut self.private;
         private.nodes.iter_mut().for_each(|node| node.daemon = Daemon::default());
         (private.metastore, private.metastore_port, private.master_url) = (Daemon::default(), None, None);
+        private.initializing = None;
+        self.enter(state, outcome.as_ref().err().map_or("", String::as_str), pass.now);
+        pass.plan.finished = Some(outcome);
     }
 }
 
 impl Pass<'_> {
+    pub fn new_serial(&mut self) -> u32 {
+        self.serial += 1;
+        self.serial
+    }
+
+    pub fn unit(&self, kind: &str, serial: u32) -> (String, Unit) {
+        let id = format!("{}{kind}-{serial}", self.prefix);
+        let unit = self.seen.units.get(&id).cloned().unwrap_or_default();
+        (id, unit)
+    }
+
     /// The id and state of the daemon's unit, which is a new one if the last has ended.
-    fn unit(&mut self, daemon: &mut Daemon, kind: &str, title: &str) -> Result<(String, Unit), String> {
-        let id = |daemon: &Daemon| format!("{}{kind}-{}", self.prefix, daemon.serial);
-        let unit = self.seen.units.get(&id(daemon)).cloned().unwrap_or_default();
+    fn daemon(
+        &mut self,
+        daemon: &mut Daemon,
+        kind: &str,
+        instance: Option<&String>,
+    ) -> Result<(String, Unit), Failure> {
+        let (_, unit) = self.unit(kind, daemon.serial);
         if unit.has_ended() {
             daemon.failures += u32::from(!daemon.ready);
             if !self.replaces || daemon.failures >= MAX_FAILURES {
                 let cause = if let Unit::Failed(cause) = &unit { cause } else { "It exited." };
-                return Err(format!("{title} could not start. {cause}"));
+                let on = instance.map(|instance| format!(" on {instance}")).unwrap_or_default();
+                return Err(Failure {
+                    instance: instance.cloned(),
+                    cause: format!("The {kind}{on} could not start. {cause}"),
+                });
             }
-        } else if daemon.serial != 0 {
-            return Ok((id(daemon), unit));
         }
-        self.serial += 1;
-        (daemon.serial, daemon.ready) = (self.serial, false);
-        Ok((id(daemon), Unit::Absent))
+        if unit.has_ended() || daemon.serial == 0 {
+            (daemon.serial, daemon.ready) = (self.new_serial(), false);
+        }
+        Ok(self.unit(kind, daemon.serial))
     }
 
     fn want(&mut self, id: String, task: Task, daemon: &mut Daemon, ready: bool) {
         if ready {
             (daemon.ready, daemon.failures) = (true, 0);
         }
-        self.all_ready &= ready;
+        self.settled &= ready;
         self.wanted.insert(id, task);
     }
 }

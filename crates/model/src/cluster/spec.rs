@@ -7,15 +7,23 @@ use hearth_aip::message::without_output_only;
 use hearth_aip::{Error, Result};
 use hearth_api::dataproc::cluster_config::ClusterType;
 use hearth_api::dataproc::instance_group_config::Preemptibility;
-use hearth_api::dataproc::{self, ClusterConfig, GceClusterConfig, InstanceGroupConfig, ShieldedInstanceConfig};
+use hearth_api::dataproc::lifecycle_config::{StopTtl, Ttl};
+use hearth_api::dataproc::{
+    self, ClusterConfig, GceClusterConfig, InstanceGroupConfig, ShieldedInstanceConfig, node_group,
+};
 
-use super::{Cluster, Private, State};
+use super::{Cluster, PACKAGE_PROPERTIES, Private, State};
+use crate::job::CONCURRENCY_PROPERTY;
 use crate::location::Location;
-use crate::{fields, image, machine, names};
+use crate::time::{DAY, MINUTE};
+use crate::{fields, image, machine, names, time};
 
 const ALLOW_ZERO_WORKERS: &str = "dataproc:dataproc.allow.zero.workers";
 const COMPUTE: &str = "https://www.googleapis.com/compute/v1/";
-pub(super) const MAX_INSTANCES: i32 = 10_000;
+pub const MAX_INSTANCES: i32 = 10_000;
+const MAX_ACTIONS: usize = 100;
+/// The prefixes of the properties that reach an engine.
+const HONOURED_PREFIXES: [&str; 4] = ["spark:", "spark-env:", "core:", "hive:"];
 
 /// The new cluster, in CREATING, and the warnings for its operation.
 pub fn accept(
@@ -40,8 +48,17 @@ pub fn accept(
     let image = image::resolve(&software.image_version)?;
     software.image_version = image.version;
     warnings.extend(image.warning);
+    warnings.extend(fields::unused_properties(software.properties.keys().filter(|key| !is_honoured(key))));
+    if count(config.master_config.as_ref()) > 1 {
+        warnings.push("masterConfig.numInstances is recorded but has no effect: one master runs.".to_owned());
+    }
+    if config.cluster_type() == ClusterType::ZeroScale {
+        return Err(Error::unimplemented("Hearth refuses config.clusterType ZERO_SCALE: use STANDARD or SINGLE_NODE."));
+    }
     let automatic_zone = config.gce_cluster_config.as_ref().is_none_or(|gce| gce.zone_uri.is_empty());
     fill_defaults(config, &location)?;
+    fill_node_groups(config, &location.member("clusters", &public.cluster_name));
+    fix_lifetimes(config, now);
 
     let resource = format!("cluster-{uuid}");
     let labels = [
@@ -62,25 +79,44 @@ pub fn accept(
     Ok((cluster, warnings))
 }
 
-fn count(group: Option<&InstanceGroupConfig>) -> i32 {
+pub(super) fn count(group: Option<&InstanceGroupConfig>) -> i32 {
     group.map_or(0, |group| group.num_instances)
 }
 
-fn check_config(config: &ClusterConfig, problems: &mut Problems) {
+fn is_honoured(property: &str) -> bool {
+    HONOURED_PREFIXES.iter().any(|prefix| property.starts_with(prefix))
+        || [ALLOW_ZERO_WORKERS, CONCURRENCY_PROPERTY].iter().chain(&PACKAGE_PROPERTIES).any(|known| *known == property)
+}
+
+pub(super) fn check_config(config: &ClusterConfig, problems: &mut Problems) {
+    check_lifetimes(config, problems);
+    check_node_groups(config, problems);
+    problems.require(config.initialization_actions.len() <= MAX_ACTIONS, || {
+        format!("A cluster may have up to {MAX_ACTIONS} initializationActions")
+    });
+    for action in &config.initialization_actions {
+        problems.require(action.executable_file.starts_with("gs://"), || {
+            format!("Initialization action '{}' must be a gs:// URI", action.executable_file)
+        });
+        time::check("initializationActions.executionTimeout", action.execution_timeout, 0..=DAY, problems);
+    }
+    let limit = config.software_config.as_ref().and_then(|software| software.properties.get(CONCURRENCY_PROPERTY));
+    problems.require(limit.is_none_or(|limit| limit.parse::<u32>().is_ok_and(|limit| limit > 0)), || {
+        format!("{CONCURRENCY_PROPERTY} must be a whole number above 0")
+    });
     let masters = count(config.master_config.as_ref());
     problems
         .require([0, 1, 3].contains(&masters), || format!("masterConfig.numInstances must be 1 or 3, not {masters}"));
-    for (field, group) in
-        [("workerConfig", &config.worker_config), ("secondaryWorkerConfig", &config.secondary_worker_config)]
-    {
-        problems.require((0..=MAX_INSTANCES).contains(&count(group.as_ref())), || {
-            format!("{field}.numInstances must be between 0 and {MAX_INSTANCES}")
-        });
-    }
+    check_group("masterConfig", config.master_config.as_ref(), problems);
+    check_group("workerConfig", config.worker_config.as_ref(), problems);
+    check_group("secondaryWorkerConfig", config.secondary_worker_config.as_ref(), problems);
     problems.require(count(config.worker_config.as_ref()) != 1, || {
         "workerConfig.numInstances must be at least 2. For one machine, create a single-node cluster".to_owned()
     });
-    for bucket in [&config.config_bucket, &config.temp_bucket].into_iter().filter(|bucket| !bucket.is_empty()) {
+    for bucket in [&config.config_bucket, &config.temp_bucket, &config.diagnostic_bucket]
+        .into_iter()
+        .filter(|bucket| !bucket.is_empty())
+    {
         names::BUCKET.require(bucket, problems);
     }
     if let Some(gce) = &config.gce_cluster_config {
@@ -91,6 +127,77 @@ fn check_config(config: &ClusterConfig, problems: &mut Problems) {
     for key in config.software_config.iter().flat_map(|software| software.properties.keys()) {
         let prefixed = key.split_once(':').is_some_and(|(prefix, name)| !prefix.is_empty() && !name.is_empty());
         problems.require(prefixed, || format!("Cluster property '{key}' must have the form prefix:property"));
+    }
+}
+
+fn check_group(field: &str, group: Option<&InstanceGroupConfig>, problems: &mut Problems) {
+    let Some(group) = group else { return };
+    problems.require((0..=MAX_INSTANCES).contains(&group.num_instances), || {
+        format!("{field}.numInstances must be between 0 and {MAX_INSTANCES}")
+    });
+    problems.require((0..=group.num_instances.max(2)).contains(&group.min_num_instances), || {
+        format!("{field}.minNumInstances must be between 0 and numInstances")
+    });
+    let Some(disk) = &group.disk_config else { return };
+    let is_disk_type = ["pd-", "hyperdisk-"].iter().any(|family| disk.boot_disk_type.starts_with(family));
+    problems.require(is_disk_type || disk.boot_disk_type.is_empty(), || {
+        format!("{field}.diskConfig.bootDiskType '{}' is not a disk type such as pd-standard", disk.boot_disk_type)
+    });
+    problems.require(disk.boot_disk_size_gb >= 0 && disk.num_local_ssds >= 0, || {
+        format!("{field}.diskConfig must not have a negative bootDiskSizeGb or numLocalSsds")
+    });
+}
+
+fn check_lifetimes(config: &ClusterConfig, problems: &mut Problems) {
+    let lifecycle = config.lifecycle_config.unwrap_or_default();
+    let delete = if let Some(Ttl::AutoDeleteTtl(ttl)) = lifecycle.ttl { Some(ttl) } else { None };
+    let stop = if let Some(StopTtl::AutoStopTtl(ttl)) = lifecycle.stop_ttl { Some(ttl) } else { None };
+    for (field, ttl, minutes) in [
+        ("idleDeleteTtl", lifecycle.idle_delete_ttl, 5),
+        ("idleStopTtl", lifecycle.idle_stop_ttl, 5),
+        ("autoDeleteTtl", delete, 10),
+        ("autoStopTtl", stop, 10),
+    ] {
+        time::check(&format!("lifecycleConfig.{field}"), ttl, minutes * MINUTE..=14 * DAY, problems);
+    }
+}
+
+fn check_node_groups(config: &ClusterConfig, problems: &mut Problems) {
+    problems.require(config.auxiliary_node_groups.len() <= 1, || {
+        "A cluster can have only one auxiliary node group".to_owned()
+    });
+    for auxiliary in &config.auxiliary_node_groups {
+        if !auxiliary.node_group_id.is_empty() {
+            names::NODE_GROUP.require(&auxiliary.node_group_id, problems);
+        }
+        let group = auxiliary.node_group.clone().unwrap_or_default();
+        problems.require(group.roles().eq([node_group::Role::Driver]), || {
+            "A node group's roles must be [DRIVER]".to_owned()
+        });
+        names::check_labels(&group.labels, problems);
+        check_group("nodeGroupConfig", group.node_group_config.as_ref(), problems);
+    }
+}
+
+/// The service returns the time at which a lifetime ends, not its length.
+pub(super) fn fix_lifetimes(config: &mut ClusterConfig, now: SystemTime) {
+    let Some(lifecycle) = &mut config.lifecycle_config else { return };
+    let after = |ttl| time::stamp(now + time::span(Some(ttl))?);
+    if let Some(Ttl::AutoDeleteTtl(ttl)) = lifecycle.ttl {
+        lifecycle.ttl = after(ttl).map(Ttl::AutoDeleteTime);
+    }
+    if let Some(StopTtl::AutoStopTtl(ttl)) = lifecycle.stop_ttl {
+        lifecycle.stop_ttl = after(ttl).map(StopTtl::AutoStopTime);
+    }
+}
+
+pub(super) fn fill_node_groups(config: &mut ClusterConfig, cluster: &str) {
+    let zone = config.gce_cluster_config.as_ref().map_or("", |gce| &gce.zone_uri);
+    for auxiliary in &mut config.auxiliary_node_groups {
+        or_default(&mut auxiliary.node_group_id, "drivers");
+        let group = auxiliary.node_group.get_or_insert_default();
+        group.name = format!("{cluster}/nodeGroups/{}", auxiliary.node_group_id);
+        fill_group(group.node_group_config.get_or_insert_default(), 0, machine::DEFAULT_TYPE, zone);
     }
 }
 
@@ -109,6 +216,9 @@ fn fill_defaults(config: &mut ClusterConfig, location: &Location) -> Result<()> 
     let single_node = config.cluster_type() == ClusterType::SingleNode || (allows_zero && workers == 0);
     if single_node && workers + count(config.secondary_worker_config.as_ref()) > 0 {
         return Err(Error::invalid("A single-node cluster cannot have workers or secondary workers"));
+    }
+    if single_node && config.autoscaling_config.as_ref().is_some_and(|autoscaling| !autoscaling.policy_uri.is_empty()) {
+        return Err(Error::invalid("A single-node cluster cannot have autoscalingConfig"));
     }
 
     fill_group(config.master_config.get_or_insert_default(), 1, machine::DEFAULT_TYPE, &zone);
@@ -152,7 +262,7 @@ fn fill_gce(gce: &mut GceClusterConfig, location: &Location) {
     });
 }
 
-pub(super) fn fill_group(group: &mut InstanceGroupConfig, instances: i32, machine_type: &str, zone: &str) {
+fn fill_group(group: &mut InstanceGroupConfig, instances: i32, machine_type: &str, zone: &str) {
     if group.num_instances == 0 {
         group.num_instances = instances;
     }

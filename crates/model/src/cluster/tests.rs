@@ -1,5 +1,5 @@
 use std::collections::BTreeSet;
-use std::time::UNIX_EPOCH;
+use std::time::{Duration, UNIX_EPOCH};
 
 use proptest::prelude::*;
 use serde_json::{Value, json};
@@ -21,6 +21,8 @@ pub(crate) struct World {
     pub now: SystemTime,
     pub tasks: BTreeMap<String, Task>,
     pub endings: Vec<std::result::Result<(), String>>,
+    /// What the master says besides its address and workers.
+    pub reports: BTreeMap<&'static str, &'static str>,
     started: BTreeSet<String>,
     gone: bool,
 }
@@ -28,8 +30,8 @@ pub(crate) struct World {
 impl World {
     pub fn new(config: Value) -> Self {
         let (cluster, seen) = (request(config).unwrap().0, Seen::default());
-        let (tasks, endings, started) = Default::default();
-        Self { cluster, seen, now: UNIX_EPOCH, tasks, endings, started, gone: false }
+        let (tasks, endings, reports, started) = Default::default();
+        Self { cluster, seen, now: UNIX_EPOCH, tasks, endings, reports, started, gone: false }
     }
 
     pub fn running(config: Value) -> Self {
@@ -64,8 +66,11 @@ impl World {
     pub fn come_up(&mut self) {
         let workers = self.workers().join(",");
         for (id, unit) in self.seen.units.iter_mut().filter(|(_, unit)| !unit.has_ended()) {
-            let report = [("port", "1"), ("url", id), ("workers", &workers)];
-            *unit = Unit::Running(report.map(|(key, value)| (key.to_owned(), value.to_owned())).into());
+            if id.contains("init") {
+                continue;
+            }
+            let report = [("port", "1"), ("url", id), ("workers", &workers)].into_iter().chain(self.reports.clone());
+            *unit = Unit::Running(report.map(|(key, value)| (key.to_owned(), value.to_owned())).collect());
         }
     }
 
@@ -123,8 +128,107 @@ fn a_daemon_that_dies_while_creating_fails_the_cluster_with_its_cause() {
     world.pass(false);
     world.seen.units.insert("u-master-2".into(), Unit::Failed("No memory".into()));
     world.settle();
-    assert_eq!(world.endings, [Err("The Spark master could not start. No memory".into())]);
+    assert_eq!(world.endings, [Err("The master could not start. No memory".into())]);
     assert!(world.cluster.state() == State::Error && world.seen.units.is_empty());
+}
+
+const HOUR: Duration = Duration::from_secs(3600);
+
+fn set_workers(world: &mut World, count: u32, grace: Duration) -> String {
+    let patch = hearth_aip::json::from_str(&json!({"config": {"workerConfig": {"numInstances": count}}}).to_string());
+    let description = world.cluster.update(&patch.unwrap(), &[UPDATABLE[1].to_owned()], grace, world.now).unwrap();
+    world.settle();
+    description
+}
+
+/// Ends each initialization step as it starts, and returns which ran where.
+fn initialize(world: &mut World, fails_on: &str) -> Vec<String> {
+    let mut ran = Vec::new();
+    loop {
+        world.settle();
+        let Some((id, Task::Initialize { instance, step, .. })) =
+            world.tasks.iter().find(|(id, _)| id.contains("init"))
+        else {
+            return ran;
+        };
+        ran.push(format!("{instance} {}", if let Step::Action { uri, .. } = step { uri } else { "packages" }));
+        world
+            .seen
+            .units
+            .insert(id.clone(), if instance == fails_on { Unit::Failed("No".into()) } else { Unit::Succeeded });
+    }
+}
+
+#[test]
+fn a_worker_leaves_when_it_is_drained_or_its_time_is_up() {
+    let mut world = World::running(json!({}));
+    assert_eq!(set_workers(&mut world, 4, HOUR), "Add 2 workers.");
+    assert_eq!(set_workers(&mut world, 2, HOUR), "Remove 2 workers.");
+    assert_eq!((world.workers().len(), world.cluster.leaving()), (4, vec!["c-w-2", "c-w-3"]));
+    world.reports.insert("drained", "c-w-2");
+    world.settle();
+    assert_eq!((world.workers().len(), world.cluster.state()), (3, State::Updating));
+    world.now = world.cluster.next_deadline(None).unwrap();
+    world.settle();
+    assert_eq!((world.workers().len(), world.cluster.state()), (2, State::Running));
+}
+
+#[test]
+fn initialization_runs_in_order_on_each_node_once() {
+    let mut world = World::new(json!({
+        "initializationActions": [{"executableFile": "gs://a"}, {"executableFile": "gs://b"}],
+        "softwareConfig": {"properties": {"dataproc:pip.packages": "six"}},
+    }));
+    let ran = initialize(&mut world, "");
+    assert_eq!(
+        ran,
+        ["c-m packages", "c-m gs://a", "c-m gs://b", "c-w-0 gs://a", "c-w-0 gs://b", "c-w-1 gs://a", "c-w-1 gs://b"]
+    );
+    world.cluster.stop(world.now).unwrap();
+    world.settle();
+    assert!(world.seen.units.is_empty());
+    world.cluster.start(world.now).unwrap();
+    assert!(initialize(&mut world, "").is_empty());
+
+    set_workers(&mut world, 3, HOUR);
+    assert_eq!(initialize(&mut world, "c-w-2"), ["c-w-2 gs://a"]);
+    assert_eq!(
+        (world.cluster.state(), world.workers().len(), world.cluster.requested_workers()),
+        (State::ErrorDueToUpdate, 2, 2)
+    );
+}
+
+#[test]
+fn a_failed_action_fails_the_cluster_unless_enough_workers_are_left() {
+    let config = |least| json!({"initializationActions": [{"executableFile": "gs://a"}], "workerConfig": {"numInstances": 3, "minNumInstances": least}});
+    let mut world = World::new(config(0));
+    initialize(&mut world, "c-w-1");
+    assert!(world.endings[0].as_ref().unwrap_err().starts_with("Initialization action failed. Failed action 'gs://a'"));
+
+    let mut world = World::new(config(2));
+    initialize(&mut world, "c-w-1");
+    assert_eq!(
+        (world.cluster.state(), world.workers()),
+        (State::Running, vec!["c-w-0".to_owned(), "c-w-2".to_owned()])
+    );
+
+    let mut world = World::new(config(0));
+    world.settle();
+    world.now = world.cluster.next_deadline(None).unwrap();
+    world.settle();
+    assert!(world.endings[0].as_ref().unwrap_err().contains("timed out after 600s"));
+}
+
+#[test]
+fn idleness_counts_from_the_last_job() {
+    let World { mut cluster, seen, now, .. } =
+        World::running(json!({"lifecycleConfig": {"idleStopTtl": "3600s", "autoDeleteTtl": "36000s"}}));
+    assert_eq!(cluster.due(&seen, None, now), None);
+    assert_eq!(cluster.due(&Seen { has_jobs: true, ..seen.clone() }, None, now + 2 * HOUR), None);
+    assert_eq!(cluster.due(&seen, None, now + 3 * HOUR), None);
+    assert_eq!(cluster.next_deadline(None), Some(now + 4 * HOUR));
+    assert_eq!(cluster.due(&seen, None, now + 4 * HOUR), Some(Automatic::Stop));
+    assert_eq!(cluster.due(&seen, None, now + 10 * HOUR), Some(Automatic::Delete));
 }
 
 proptest! {

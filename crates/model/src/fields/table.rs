@@ -1,16 +1,164 @@
-//! The class of every request field, as (messages, fields, class).
+//! The class of every request field, as (messages, fields, class). The manual's compatibility page is made from it.
+//! A field that holds a message and is not honoured gives its class to everything inside it.
 
-use super::Class::{self, Refused, Warned};
+use super::Class::{self, Honoured, Recorded, Refused, Warned};
 
-const NOT_BUILT: &str = "Hearth does not have this feature.";
+const NO_ENGINE: Class = Refused("only Spark, PySpark and Spark SQL are available.");
+const NO_KUBERNETES: Class = Refused("clusters do not run on Kubernetes.");
+const NO_KMS: Class = Warned("data is not encrypted with the key.");
+const NO_IDENTITY: Class = Warned("jobs run as the server's user, with a token for their project's storage.");
+const NO_SHARED_METASTORE: Class = Warned("each cluster and each batch has a metastore of its own.");
 
 pub(super) const TABLE: &[(&str, &str, Class)] = &[
-    ("Cluster", "virtualClusterConfig", Refused("it does not run clusters on Kubernetes.")),
-    ("ClusterConfig", "initializationActions", Refused("it does not run initialization actions.")),
-    ("ClusterConfig", "autoscalingConfig lifecycleConfig metastoreConfig auxiliaryNodeGroups", Warned(NOT_BUILT)),
-    ("ClusterConfig", "encryptionConfig securityConfig endpointConfig dataprocMetricConfig", Warned(NOT_BUILT)),
-    ("GceClusterConfig", "internalIpOnly serviceAccount", Warned("jobs run as the server's user.")),
-    ("InstanceGroupConfig", "imageUri accelerators", Warned("instances are processes on this host.")),
-    ("SoftwareConfig", "optionalComponents", Warned(NOT_BUILT)),
-    ("Job", "scheduling driverSchedulingConfig", Refused(NOT_BUILT)),
+    // Clusters
+    ("CreateClusterRequest", "projectId region cluster requestId", Honoured),
+    ("CreateClusterRequest", "actionOnFailedPrimaryWorkers", Recorded),
+    (
+        "UpdateClusterRequest",
+        "projectId region clusterName cluster gracefulDecommissionTimeout updateMask requestId",
+        Honoured,
+    ),
+    ("StopClusterRequest StartClusterRequest", "projectId region clusterName clusterUuid requestId", Honoured),
+    ("DeleteClusterRequest", "projectId region clusterName clusterUuid requestId gracefulTerminationTimeout", Honoured),
+    ("GetClusterRequest", "projectId region clusterName", Honoured),
+    ("ListClustersRequest", "projectId region filter pageSize pageToken", Honoured),
+    ("DiagnoseClusterRequest", "projectId region clusterName tarballGcsDir job jobs", Honoured),
+    ("DiagnoseClusterRequest", "tarballAccess", Recorded),
+    ("DiagnoseClusterRequest", "diagnosisInterval", Warned("the archive has the end of every log.")),
+    ("DiagnoseClusterRequest", "yarnApplicationId yarnApplicationIds", Refused("clusters have no YARN.")),
+    ("Cluster", "projectId clusterName config labels", Honoured),
+    ("Cluster", "virtualClusterConfig", NO_KUBERNETES),
+    (
+        "ClusterConfig",
+        "clusterType configBucket tempBucket diagnosticBucket gceClusterConfig masterConfig workerConfig \
+         secondaryWorkerConfig softwareConfig initializationActions autoscalingConfig securityConfig lifecycleConfig \
+         endpointConfig auxiliaryNodeGroups",
+        Honoured,
+    ),
+    ("ClusterConfig", "clusterTier schedulingConfig", Recorded),
+    ("ClusterConfig", "engine", Warned("jobs run on Apache Spark's own engine.")),
+    ("ClusterConfig WorkflowTemplate", "encryptionConfig", NO_KMS),
+    ("ClusterConfig", "metastoreConfig", NO_SHARED_METASTORE),
+    ("ClusterConfig", "dataprocMetricConfig", Warned("metrics are not exported.")),
+    ("ClusterConfig", "gkeClusterConfig", NO_KUBERNETES),
+    (
+        "ClusterConfig",
+        "masterFlexibleConfig workerFlexibleConfig secondaryWorkerFlexibleConfig",
+        Refused("give sizes in masterConfig, workerConfig and secondaryWorkerConfig."),
+    ),
+    ("GceClusterConfig", "metadata", Honoured),
+    (
+        "GceClusterConfig",
+        "zoneUri networkUri subnetworkUri privateIpv6GoogleAccess serviceAccountScopes tags reservationAffinity \
+         nodeGroupAffinity shieldedInstanceConfig resourceManagerTags autoZoneExcludeZoneUris multiZoneConfig",
+        Recorded,
+    ),
+    ("GceClusterConfig", "internalIpOnly", Warned("jobs can reach whatever the host can.")),
+    ("GceClusterConfig", "confidentialInstanceConfig", Warned("memory is not encrypted.")),
+    ("GceClusterConfig ExecutionConfig", "serviceAccount", NO_IDENTITY),
+    ("InstanceGroupConfig", "numInstances minNumInstances machineTypeUri", Honoured),
+    (
+        "InstanceGroupConfig",
+        "diskConfig preemptibility minCpuPlatform instanceFlexibilityPolicy startupConfig",
+        Recorded,
+    ),
+    ("InstanceGroupConfig", "imageUri", Warned("instances run Hearth's image, not a custom one.")),
+    ("InstanceGroupConfig", "accelerators", Warned("instances are given no accelerators.")),
+    ("SoftwareConfig", "imageVersion properties", Honoured),
+    ("SoftwareConfig", "optionalComponents", Warned("no optional component is installed.")),
+    ("NodeInitializationAction", "executableFile executionTimeout", Honoured),
+    ("AutoscalingConfig", "policyUri", Honoured),
+    ("SecurityConfig", "kerberosConfig", Refused("clusters have no Kerberos.")),
+    ("SecurityConfig", "identityConfig", NO_IDENTITY),
+    ("LifecycleConfig", "idleDeleteTtl autoDeleteTime autoDeleteTtl idleStopTtl autoStopTime autoStopTtl", Honoured),
+    ("EndpointConfig", "enableHttpPortAccess", Warned("there is no component gateway.")),
+    // Node groups
+    ("CreateNodeGroupRequest", "parent nodeGroup nodeGroupId requestId", Honoured),
+    ("ResizeNodeGroupRequest", "name size requestId", Honoured),
+    ("ResizeNodeGroupRequest", "gracefulDecommissionTimeout parentOperationId", Recorded),
+    ("AuxiliaryNodeGroup", "nodeGroup nodeGroupId", Honoured),
+    ("NodeGroup", "name roles nodeGroupConfig labels", Honoured),
+    // Jobs
+    ("SubmitJobRequest", "projectId region job requestId", Honoured),
+    ("GetJobRequest CancelJobRequest DeleteJobRequest", "projectId region jobId", Honoured),
+    ("ListJobsRequest", "projectId region pageSize pageToken clusterName jobStateMatcher filter", Honoured),
+    ("UpdateJobRequest", "projectId region jobId job updateMask", Honoured),
+    ("Job", "reference placement scheduling driverSchedulingConfig", Honoured),
+    ("Job OrderedJob", "sparkJob pysparkJob sparkSqlJob labels", Honoured),
+    ("Job OrderedJob", "hadoopJob hiveJob pigJob sparkRJob prestoJob trinoJob flinkJob", NO_ENGINE),
+    ("JobReference", "projectId jobId", Honoured),
+    ("JobPlacement", "clusterName clusterLabels", Honoured),
+    ("JobScheduling", "maxFailuresPerHour maxFailuresTotal", Honoured),
+    ("DriverSchedulingConfig", "memoryMb", Honoured),
+    ("DriverSchedulingConfig", "vcores", Recorded),
+    ("SparkJob SparkBatch", "mainJarFileUri mainClass args jarFileUris fileUris archiveUris", Honoured),
+    ("PySparkJob PySparkBatch", "mainPythonFileUri args pythonFileUris jarFileUris fileUris archiveUris", Honoured),
+    ("SparkSqlJob", "queryFileUri queryList scriptVariables jarFileUris", Honoured),
+    ("SparkJob PySparkJob SparkSqlJob", "properties loggingConfig", Honoured),
+    ("QueryList", "queries", Honoured),
+    ("LoggingConfig", "driverLogLevels", Honoured),
+    // Workflow templates
+    ("CreateWorkflowTemplateRequest", "parent template", Honoured),
+    ("UpdateWorkflowTemplateRequest", "template", Honoured),
+    ("GetWorkflowTemplateRequest DeleteWorkflowTemplateRequest", "name version", Honoured),
+    ("InstantiateWorkflowTemplateRequest", "name version requestId parameters", Honoured),
+    ("InstantiateInlineWorkflowTemplateRequest", "parent template requestId", Honoured),
+    ("ListWorkflowTemplatesRequest ListAutoscalingPoliciesRequest", "parent pageSize pageToken", Honoured),
+    ("WorkflowTemplate", "id version labels placement jobs parameters dagTimeout", Honoured),
+    ("WorkflowTemplatePlacement", "managedCluster clusterSelector", Honoured),
+    ("ManagedCluster", "clusterName config labels", Honoured),
+    ("ClusterSelector", "clusterLabels", Honoured),
+    ("ClusterSelector", "zone", Recorded),
+    ("OrderedJob", "stepId prerequisiteStepIds", Honoured),
+    ("OrderedJob", "scheduling", Refused("Dataproc does not restart the jobs of a workflow.")),
+    ("TemplateParameter", "name fields description validation", Honoured),
+    ("ParameterValidation", "regex values", Honoured),
+    ("RegexValidation", "regexes", Honoured),
+    ("ValueValidation", "values", Honoured),
+    // Batches
+    ("CreateBatchRequest", "parent batch batchId requestId", Honoured),
+    ("ListBatchesRequest", "parent pageSize pageToken filter orderBy", Honoured),
+    ("Batch", "pysparkBatch sparkBatch sparkSqlBatch labels runtimeConfig environmentConfig", Honoured),
+    ("Batch", "sparkRBatch pysparkNotebookBatch", NO_ENGINE),
+    ("SparkSqlBatch", "queryFileUri queryVariables jarFileUris", Honoured),
+    ("RuntimeConfig", "version properties", Honoured),
+    ("RuntimeConfig", "cohort", Recorded),
+    ("RuntimeConfig", "containerImage", Warned("the batch runs on Hearth's image, not in the container.")),
+    ("RuntimeConfig", "repositoryConfig", Warned("packages come from the server's own package index.")),
+    ("RuntimeConfig", "autotuningConfig", Warned("properties are not tuned.")),
+    ("EnvironmentConfig", "executionConfig peripheralsConfig", Honoured),
+    ("ExecutionConfig", "ttl stagingBucket", Honoured),
+    ("ExecutionConfig", "networkUri subnetworkUri networkTags resourceManagerTags", Recorded),
+    ("ExecutionConfig", "kmsKey", NO_KMS),
+    ("ExecutionConfig", "authenticationConfig", NO_IDENTITY),
+    ("ExecutionConfig", "idleTtl", Refused("it is for sessions, not batches.")),
+    ("PeripheralsConfig", "metastoreService", NO_SHARED_METASTORE),
+    ("PeripheralsConfig", "sparkHistoryServerConfig", Warned("there is no history server.")),
+    // Autoscaling policies
+    ("CreateAutoscalingPolicyRequest", "parent policy", Honoured),
+    ("UpdateAutoscalingPolicyRequest", "policy", Honoured),
+    ("AutoscalingPolicy", "id basicAlgorithm workerConfig secondaryWorkerConfig labels", Honoured),
+    ("AutoscalingPolicy", "clusterType", Recorded),
+    ("BasicAutoscalingAlgorithm", "yarnConfig sparkStandaloneConfig cooldownPeriod", Honoured),
+    (
+        "BasicYarnAutoscalingConfig SparkStandaloneAutoscalingConfig",
+        "gracefulDecommissionTimeout scaleUpFactor scaleDownFactor scaleUpMinWorkerFraction scaleDownMinWorkerFraction",
+        Honoured,
+    ),
+    ("SparkStandaloneAutoscalingConfig", "removeOnlyIdleWorkers", Refused("use gracefulDecommissionTimeout.")),
+    ("InstanceGroupAutoscalingPolicyConfig", "minInstances maxInstances weight", Honoured),
+    // Names, operations and IAM
+    (
+        "GetNodeGroupRequest GetBatchRequest DeleteBatchRequest GetAutoscalingPolicyRequest \
+         DeleteAutoscalingPolicyRequest GetOperationRequest CancelOperationRequest DeleteOperationRequest",
+        "name",
+        Honoured,
+    ),
+    ("ListOperationsRequest", "name filter pageSize pageToken returnPartialSuccess", Honoured),
+    ("GetIamPolicyRequest SetIamPolicyRequest TestIamPermissionsRequest", "resource", Honoured),
+    ("GetIamPolicyRequest", "options", Recorded),
+    ("SetIamPolicyRequest", "policy updateMask", Honoured),
+    ("TestIamPermissionsRequest", "permissions", Honoured),
+    ("Policy", "etag", Honoured),
+    ("Policy", "version bindings auditConfigs", Recorded),
 ];

@@ -1,6 +1,7 @@
 //! A job: what clients see of it, and its life.
 
 mod plan;
+mod queue;
 mod spec;
 
 use std::time::SystemTime;
@@ -10,7 +11,8 @@ pub use hearth_api::dataproc::job_status::State;
 use hearth_api::dataproc::{self, JobStatus};
 use serde::{Deserialize, Serialize};
 
-pub use plan::{Action, Seen};
+pub use plan::Seen;
+pub use queue::{CONCURRENCY_PROPERTY, Occupancy};
 pub use spec::{accept, check, workload};
 
 use crate::location::Location;
@@ -33,8 +35,10 @@ pub struct Private {
     pub workflow: Option<String>,
     /// Counts from 0.
     pub attempt: u32,
-    /// Set once this attempt may start.
-    pub admitted: bool,
+    /// What this attempt may use, once it may start.
+    pub admitted_mb: Option<u64>,
+    /// When each earlier attempt failed.
+    failures: Vec<SystemTime>,
     /// The Spark master that this attempt was given.
     pub master_url: Option<String>,
     /// Why Hearth is ending the attempt, when no user asked it to.

@@ -1,26 +1,23 @@
 //! One pass over a job: from what was seen of its driver and cluster to its next state.
 
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
+
+use hearth_api::dataproc::job_status::Substate;
 
 use super::{Job, State};
 use crate::cluster::Cluster;
-use crate::unit::Unit;
+use crate::unit::{Action, Unit};
+
+/// A driver that fails more often than this in ten minutes is thrashing, and is not restarted.
+const THRASHING: usize = 4;
 
 #[derive(Clone, Debug, Default)]
 pub struct Seen<'a> {
     /// The cluster of the job's cluster name, which may be a later one.
     pub cluster: Option<&'a Cluster>,
     pub driver: Unit,
-}
-
-/// What to do with the attempt's unit, once the job is committed.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Action {
-    Wait,
-    Start,
-    Stop,
-    /// The outcome of this unit is stored, so its evidence can go.
-    Remove(String),
+    /// For a job that is waiting: the memory that it is granted, or why it must wait on. `None` if that is not known.
+    pub room: Option<Result<u64, String>>,
 }
 
 impl Job {
@@ -49,8 +46,12 @@ impl Job {
             return Action::Wait;
         }
         let Some(cluster) = cluster.filter(|cluster| daemons_are_up(cluster)) else { return Action::Wait };
-        if !self.private.admitted {
-            self.private.admitted = true;
+        if self.private.admitted_mb.is_none() {
+            match &seen.room {
+                Some(Ok(memory_mb)) => self.private.admitted_mb = Some(*memory_mb),
+                Some(Err(obstacle)) => return self.queue(obstacle, now),
+                None => return Action::Wait,
+            }
             self.private.master_url.clone_from(&cluster.private.master_url);
             self.enter(State::SetupDone, "", now);
         }
@@ -61,11 +62,13 @@ impl Job {
         let name = self.cluster_name();
         match cluster {
             None => Some(format!("Cluster '{name}' was deleted before the job finished.")),
-            Some(cluster) if !cluster.accepts_jobs() => {
+            Some(cluster) if !cluster.accepts_jobs() && cluster.private.jobs_may_finish_by.is_none() => {
                 Some(format!("Cluster '{name}' went to {} before the job finished.", cluster.state().as_str_name()))
             }
             // A driver waits forever for a master that is gone.
-            Some(cluster) if self.private.admitted && cluster.private.master_url != self.private.master_url => {
+            Some(cluster)
+                if self.private.admitted_mb.is_some() && cluster.private.master_url != self.private.master_url =>
+            {
                 Some(format!("The Spark master of cluster '{name}' died before the job finished."))
             }
             Some(_) => None,
@@ -80,7 +83,7 @@ impl Job {
                 self.enter(State::Cancelled, "", now)
             }
             (_, Some(reason), _) => self.fail(&reason, now),
-            (_, None, Unit::Failed(cause)) => self.fail(cause, now),
+            (_, None, Unit::Failed(cause)) => self.fail_attempt(cause, now),
             _ => {
                 if let Some(status) = &mut self.public.status {
                     "Agent reported job success".clone_into(&mut status.details);
@@ -89,6 +92,39 @@ impl Job {
             }
         }
         Action::Remove(unit)
+    }
+
+    fn queue(&mut self, obstacle: &str, now: SystemTime) -> Action {
+        if self.state() != State::Running {
+            self.enter(State::Running, "", now);
+        }
+        let details = format!("Awaiting execution [SCHEDULER_MESSAGE]: Throttling job {}: {obstacle}", self.id());
+        if let Some(status) = &mut self.public.status {
+            (status.details, status.substate) = (details, Substate::Queued.into());
+        }
+        Action::Wait
+    }
+
+    fn fail_attempt(&mut self, cause: &str, now: SystemTime) {
+        let failures = &mut self.private.failures;
+        failures.push(now);
+        let within =
+            |minutes: u64| failures.iter().filter(|time| **time + Duration::from_secs(60 * minutes) > now).count();
+        let scheduling = self.public.scheduling.unwrap_or_default();
+        let allows = |limit: i32, count: usize| limit == 0 || usize::try_from(limit).is_ok_and(|limit| count <= limit);
+        let restarts = scheduling != Default::default()
+            && allows(scheduling.max_failures_per_hour, within(60))
+            && allows(scheduling.max_failures_total, failures.len())
+            && within(10) <= THRASHING;
+        if !restarts {
+            return self.fail(cause, now);
+        }
+        self.enter(State::AttemptFailure, cause, now);
+        self.private.attempt += 1;
+        self.private.admitted_mb = None;
+        // A new URI is how clients learn of a new attempt.
+        self.public.driver_output_resource_uri =
+            format!("{}attempt-{}/driveroutput", self.public.driver_control_files_uri, self.private.attempt);
     }
 
     fn fail(&mut self, cause: &str, now: SystemTime) {

@@ -11,7 +11,7 @@ use hearth_api::dataproc::logging_config::Level;
 use hearth_api::dataproc::{self, JobReference, LoggingConfig, spark_job, spark_sql_job};
 
 use super::{Job, Private, State};
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, Role};
 use crate::workload::{Program, Script, Workload};
 use crate::{fields, names};
 
@@ -22,6 +22,17 @@ pub fn check(job: &dataproc::Job) -> Result<Vec<String>> {
         names::JOB.require(&reference.job_id, &mut problems);
     }
     names::check_labels(&job.labels, &mut problems);
+    let scheduling = job.scheduling.unwrap_or_default();
+    for (field, value, limit) in [
+        ("maxFailuresPerHour", scheduling.max_failures_per_hour, 10),
+        ("maxFailuresTotal", scheduling.max_failures_total, 240),
+    ] {
+        problems.require((0..=limit).contains(&value), || format!("scheduling.{field} must be between 0 and {limit}"));
+    }
+    problems
+        .require(job.driver_scheduling_config.is_none_or(|driver| driver.memory_mb > 0 && driver.vcores > 0), || {
+            "driverSchedulingConfig must have memoryMb and vcores".to_owned()
+        });
     problems.into_result()?;
     workload(job)?;
     fields::review(job)
@@ -45,15 +56,17 @@ pub fn accept(requested: &dataproc::Job, cluster: &Cluster, uuid: &str, now: Sys
             cluster.state().as_str_name()
         )));
     }
+    if public.driver_scheduling_config.is_some() && cluster.requested(Role::Driver) == 0 {
+        return Err(Error::precondition("driverSchedulingConfig needs a cluster with a driver node group"));
+    }
     let job_id = if reference.job_id.is_empty() { uuid.to_owned() } else { reference.job_id };
-    let (bucket, cluster_uuid) = (&cluster.config().config_bucket, &cluster.public.cluster_uuid);
-    public.driver_control_files_uri =
-        format!("gs://{bucket}/google-cloud-dataproc-metainfo/{cluster_uuid}/jobs/{job_id}/");
+
+    public.driver_control_files_uri = format!("{}/jobs/{job_id}/", cluster.metainfo_uri());
     public.driver_output_resource_uri = format!("{}driveroutput", public.driver_control_files_uri);
     public.reference = Some(JobReference { project_id: location.project.clone(), job_id });
     let placement = public.placement.get_or_insert_default();
     placement.cluster_name.clone_from(&cluster.public.cluster_name);
-    placement.cluster_uuid.clone_from(cluster_uuid);
+    placement.cluster_uuid.clone_from(&cluster.public.cluster_uuid);
     uuid.clone_into(&mut public.job_uuid);
 
     let mut job = Job { public, private: Private { location, ..Private::default() } };
@@ -65,7 +78,7 @@ pub fn workload(job: &dataproc::Job) -> Result<Workload> {
     let not_built = |field| {
         Err(Error::unimplemented(format!("Hearth cannot run {field}. It runs sparkJob, pysparkJob and sparkSqlJob.")))
     };
-    let workload =
+    let mut workload =
         match job.type_job.clone().ok_or_else(|| Error::invalid("The job must have a type, such as pysparkJob"))? {
             TypeJob::SparkJob(job) => Workload {
                 args: job.args,
@@ -116,6 +129,9 @@ pub fn workload(job: &dataproc::Job) -> Result<Workload> {
             TypeJob::TrinoJob(_) => return not_built("trinoJob"),
             TypeJob::FlinkJob(_) => return not_built("flinkJob"),
         };
+    if let Some(driver) = job.driver_scheduling_config {
+        workload.properties.entry("spark.driver.memory".to_owned()).or_insert_with(|| format!("{}m", driver.memory_mb));
+    }
     Ok(workload.without_generations())
 }
 

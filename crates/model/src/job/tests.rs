@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::*;
 use crate::cluster::tests::World;
 use crate::cluster::{self, Cluster};
-use crate::unit::Unit;
+use crate::unit::{Action, Unit};
 use crate::workload::Program;
 
 fn parse(job: Value) -> dataproc::Job {
@@ -21,7 +21,7 @@ fn submitted(extra: Value) -> (Job, Cluster) {
 }
 
 fn pass(job: &mut Job, cluster: &Cluster, driver: Unit) -> Action {
-    job.plan(&Seen { cluster: Some(cluster), driver }, UNIX_EPOCH)
+    job.plan(&Seen { cluster: Some(cluster), driver, room: Some(Ok(1)) }, UNIX_EPOCH)
 }
 
 #[test]
@@ -58,6 +58,31 @@ fn a_job_ends_with_its_master() {
     assert_eq!(pass(&mut job, &cluster, Unit::Starting), Action::Stop);
     pass(&mut job, &cluster, Unit::Succeeded);
     assert!(job.state() == State::Error && job.details().contains("Spark master"));
+}
+
+#[test]
+fn restarts_stop_at_the_first_limit_reached() {
+    for (scheduling, attempts) in
+        [(json!({}), 1), (json!({"maxFailuresPerHour": 2}), 3), (json!({"maxFailuresTotal": 99}), 5)]
+    {
+        let (mut job, cluster) = submitted(json!({ "scheduling": scheduling }));
+        let mut outputs = std::collections::BTreeSet::new();
+        while pass(&mut job, &cluster, Unit::Absent) == Action::Start {
+            outputs.insert(job.public.driver_output_resource_uri.clone());
+            pass(&mut job, &cluster, Unit::Failed("boom".into()));
+        }
+        assert_eq!((outputs.len(), job.state()), (attempts, State::Error));
+    }
+}
+
+#[test]
+fn the_queue_is_bounded_by_the_clusters_limit_and_the_hosts_memory() {
+    let (_, cluster) = submitted(json!({}));
+    let obstacle =
+        |on_cluster, memory_mb| Occupancy { on_cluster, memory_mb, host_memory_mb: 8000 }.obstacle(&cluster, 9000);
+    assert_eq!(obstacle(0, 0), None);
+    assert_eq!(obstacle(12, 0).unwrap(), "Too many running jobs (current=12 max=12)");
+    assert!(obstacle(1, 1000).unwrap().contains("memory"));
 }
 
 proptest! {

@@ -1,0 +1,76 @@
+//! Lets drivers start in the order that they came, while their cluster and the host have room.
+
+use hearth_aip::Result;
+use hearth_model::batch::Batch;
+use hearth_model::cluster::Cluster;
+use hearth_model::job::{Job, Occupancy};
+use hearth_model::location::Location;
+use hearth_store::{Document, Key, Order, Query};
+use tokio::sync::MutexGuard;
+
+use crate::Control;
+use crate::records::{Record, Tags, tag};
+
+const ADMISSION: &str = "admission";
+const ADMITTED: &str = "admitted";
+const MEMORY: &str = "memoryMb";
+
+/// What a driver's resource has as tags until it ends. `line` is the UUID of its cluster, or empty for a batch.
+pub(crate) fn tags(admitted_mb: Option<u64>, line: &str) -> Tags {
+    match admitted_mb {
+        Some(memory_mb) => {
+            [(ADMISSION.to_owned(), ADMITTED.to_owned()), (MEMORY.to_owned(), memory_mb.to_string())].into()
+        }
+        None => [(ADMISSION.to_owned(), format!("waiting {line}"))].into(),
+    }
+}
+
+pub(crate) fn admitted_jobs() -> Query {
+    Query::of(Job::KIND).tagged(ADMISSION, ADMITTED)
+}
+
+fn first_waiting(kind: &str, line: &str) -> Query {
+    Query { limit: Some(1), ..Query::of(kind).tagged(ADMISSION, format!("waiting {line}")).ordered(Order::OldestFirst) }
+}
+
+pub(crate) fn first_waiting_job(location: &Location, cluster_uuid: &str) -> Query {
+    first_waiting(Job::KIND, cluster_uuid).under(location.to_string())
+}
+
+pub(crate) fn first_waiting_batch() -> Query {
+    first_waiting(Batch::KIND, "")
+}
+
+impl Control {
+    /// Who is running, with a guard to hold until a decision based on that is committed.
+    pub(crate) async fn occupancy(&self, cluster_uuid: &str) -> Result<(Occupancy, MutexGuard<'_, ()>)> {
+        let guard = self.admission.lock().await;
+        let mut running = self.documents(admitted_jobs()).await?;
+        running.extend(self.documents(Query::of(Batch::KIND).tagged(ADMISSION, ADMITTED)).await?);
+        let on_cluster =
+            |driver: &&Document| driver.tags.get(tag::CLUSTER_UUID).is_some_and(|uuid| uuid == cluster_uuid);
+        let occupancy = Occupancy {
+            on_cluster: running.iter().filter(on_cluster).count() as u64,
+            memory_mb: running.iter().filter_map(|driver| driver.tags.get(MEMORY)?.parse::<u64>().ok()).sum(),
+            host_memory_mb: self.config.host.memory_mb,
+        };
+        Ok((occupancy, guard))
+    }
+
+    pub(crate) async fn is_first(&self, line: Query, key: &Key) -> Result<bool> {
+        Ok(self.documents(line).await?.first().is_none_or(|first| first.name == key.name))
+    }
+
+    /// Wakes the first in every line. A cluster's own pass wakes its line.
+    pub(crate) async fn wake_waiting(&self) -> Result<()> {
+        for query in [Query::of(Cluster::KIND), first_waiting_batch()] {
+            self.wake_all(query).await?;
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn wake_all(&self, query: Query) -> Result<()> {
+        self.documents(query).await?.iter().for_each(|document| self.queue.wake(document.key()));
+        Ok(())
+    }
+}

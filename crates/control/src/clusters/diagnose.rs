@@ -1,0 +1,117 @@
+//! An archive of a cluster's description, configuration, logs and jobs.
+
+use std::io;
+use std::path::Path;
+
+use bytes::Bytes;
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use hearth_aip::message::pack;
+use hearth_aip::{Error, Result, json};
+use hearth_api::dataproc::{DiagnoseClusterRequest, DiagnoseClusterResults};
+use hearth_api::longrunning;
+use hearth_model::cluster::{Cluster, Diagnosis};
+use hearth_model::job::Job;
+use hearth_model::location::Location;
+use hearth_model::{fields, names};
+use hearth_store::{Order, Query};
+
+use super::reconcile::KEPT_LOG_BYTES;
+use super::{context, named, operation};
+use crate::Control;
+use crate::operations::Operation;
+use crate::records::{Record, Stored, tag};
+
+const MAX_JOBS: usize = 100;
+
+pub(crate) async fn diagnose(control: Control, request: DiagnoseClusterRequest) -> Result<longrunning::Operation> {
+    let location = Location::new(&request.project_id, &request.region)?;
+    let warnings = fields::review(&request)?;
+    let mut cluster = named(&control, &location, &request.cluster_name, "").await?;
+    let operation = operation::new(&cluster, "DIAGNOSE", "Diagnose cluster", warnings, control.clock.now());
+    let folder = match (request.tarball_gcs_dir.trim_end_matches('/'), cluster.config().diagnostic_bucket.as_str()) {
+        ("", "") => cluster.metainfo_uri(),
+        ("", bucket) => format!("gs://{bucket}"),
+        (given, _) => given.to_owned(),
+    };
+    let bucket = folder.strip_prefix("gs://").and_then(|path| path.split('/').next());
+    names::BUCKET
+        .check(bucket.ok_or_else(|| Error::invalid("tarballGcsDir must be a gs:// URI"))?)
+        .map_err(Error::invalid)?;
+    let ids = request
+        .jobs
+        .iter()
+        .chain([&request.job])
+        .filter_map(|name| name.rsplit('/').next())
+        .filter(|id| !id.is_empty());
+    let jobs: Vec<String> = ids.map(str::to_owned).collect();
+    if jobs.len() > MAX_JOBS {
+        return Err(Error::invalid(format!("jobs may name up to {MAX_JOBS} jobs")));
+    }
+    let id = operation.public.name.rsplit('/').next().unwrap_or_default();
+    let archive_uri = format!("{folder}/{id}/diagnostic.tar.gz");
+    cluster.private.diagnoses.push(Diagnosis { operation: operation.name(), archive_uri, jobs });
+    control.save(&mut cluster, vec![operation.create()?]).await.map(|()| operation.public)
+}
+
+/// Makes the archives that have been asked for, and ends their operations.
+pub(super) async fn carry_out(control: &Control, cluster: &mut Stored<Cluster>, units: Vec<String>) -> Result<()> {
+    let mut writes = Vec::new();
+    for diagnosis in std::mem::take(&mut cluster.private.diagnoses) {
+        let result = publish(control, cluster, &diagnosis, &units).await;
+        let result = result.map(|()| pack(&DiagnoseClusterResults { output_uri: diagnosis.archive_uri.clone() }));
+        let mut operation = control.get::<Operation>(&diagnosis.operation).await?;
+        operation::progress(&mut operation, Some(result), &[], control.clock.now());
+        writes.push(operation.save()?);
+    }
+    control.save(cluster, writes).await
+}
+
+async fn publish(control: &Control, cluster: &Cluster, diagnosis: &Diagnosis, units: &[String]) -> Result<()> {
+    let (location, uri) = (&cluster.private.location, &diagnosis.archive_uri);
+    let mut entries = vec![("cluster.json".to_owned(), json::to_string(&cluster.public)?.into_bytes())];
+    for id in units {
+        let name = id.trim_start_matches(&cluster.unit_prefix());
+        entries.push((format!("logs/{name}.log"), control.output_tail(id, KEPT_LOG_BYTES).await?));
+    }
+    for job in jobs(control, cluster, diagnosis).await? {
+        entries.push((format!("jobs/{}.json", job.id()), json::to_string(&job.public)?.into_bytes()));
+    }
+    let folder = context::folder(control, cluster);
+    let archive = tokio::task::spawn_blocking(move || archive(&folder, entries)).await.map_err(Error::internal)?;
+    control.put_object(location, uri, archive.map_err(Error::internal)?.into()).await?;
+    // gcloud follows the result's URI as it does a driver's output.
+    control
+        .put_object(location, &format!("{uri}.000000000"), format!("Diagnostic results saved in: {uri}\n").into())
+        .await?;
+    control.put_object(location, &format!("{uri}.000000001"), Bytes::new()).await
+}
+
+async fn jobs(control: &Control, cluster: &Cluster, diagnosis: &Diagnosis) -> Result<Vec<Stored<Job>>> {
+    let location = &cluster.private.location;
+    if diagnosis.jobs.is_empty() {
+        let own =
+            Query::of(Job::KIND).under(location.to_string()).tagged(tag::CLUSTER_UUID, &cluster.public.cluster_uuid);
+        return control.all(Query { limit: Some(MAX_JOBS as u32), ..own.ordered(Order::NewestFirst) }).await;
+    }
+    let mut jobs = Vec::new();
+    for id in &diagnosis.jobs {
+        jobs.push(control.get(&location.member("jobs", id)).await?);
+    }
+    Ok(jobs)
+}
+
+fn archive(folder: &Path, entries: Vec<(String, Vec<u8>)>) -> io::Result<Vec<u8>> {
+    let mut archive = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::default()));
+    archive.follow_symlinks(false);
+    for name in ["conf", "logs"].into_iter().filter(|name| folder.join(name).is_dir()) {
+        archive.append_dir_all(name, folder.join(name))?;
+    }
+    for (name, content) in entries {
+        let mut header = tar::Header::new_gnu();
+        header.set_size(content.len() as u64);
+        header.set_mode(0o644);
+        archive.append_data(&mut header, name, content.as_slice())?;
+    }
+    archive.into_inner()?.finish()
+}

@@ -1,0 +1,66 @@
+//! A cluster's folder, and the starting of its units.
+
+use std::path::Path;
+
+use hearth_aip::{Error, Result};
+use hearth_engines::Install;
+use hearth_model::cluster::{Cluster, Task};
+use tokio::fs;
+
+use super::context;
+use crate::Control;
+
+/// Makes the cluster's buckets and folder.
+pub(super) async fn prepare(control: &Control, cluster: &Cluster, install: Install) -> Result<()> {
+    let (config, location) = (cluster.config(), &cluster.private.location);
+    for bucket in [&config.config_bucket, &config.temp_bucket] {
+        control
+            .config
+            .storage
+            .ensure_bucket(&location.project, bucket, &location.region)
+            .await
+            .map_err(Error::internal)?;
+    }
+    let context = context::context(control, cluster, install);
+    for (path, text) in hearth_engines::cluster_files(&context) {
+        write(&context.folder.join(path), text.as_bytes()).await.map_err(Error::internal)?;
+    }
+    Ok(())
+}
+
+pub(super) async fn start(
+    control: &Control,
+    cluster: &Cluster,
+    install: Install,
+    tasks: &[(String, Task)],
+) -> Result<()> {
+    let context = context::context(control, cluster, install);
+    for (id, task) in tasks {
+        let work_dir = control.config.runtime.work_dir(id);
+        let storage = control.storage_access(&cluster.private.credential);
+        let spec = match task {
+            Task::Metastore { port } => hearth_engines::metastore(&context, *port, &storage, &work_dir),
+            Task::Master => hearth_engines::master(&context, 0, &work_dir),
+            Task::Worker { instance, master_url } => hearth_engines::worker(&context, instance, master_url, &work_dir),
+            Task::Initialize { .. } => return Err(Error::unimplemented("Hearth does not run initialization actions.")),
+        };
+        control.config.runtime.ensure(id, &spec).await.map_err(Error::internal)?;
+    }
+    Ok(())
+}
+
+/// Tells the master which workers are to take no more work. It watches this file.
+pub(super) async fn announce_leaving(control: &Control, cluster: &Cluster) -> std::io::Result<()> {
+    let (file, names) = (context::folder(control, cluster).join("leaving"), cluster.leaving().join("\n"));
+    if fs::read_to_string(&file).await.unwrap_or_default() == names {
+        return Ok(());
+    }
+    let draft = file.with_extension("draft");
+    write(&draft, names.as_bytes()).await?;
+    fs::rename(draft, file).await
+}
+
+pub(super) async fn write(path: &Path, content: &[u8]) -> std::io::Result<()> {
+    fs::create_dir_all(path.parent().unwrap_or(path)).await?;
+    fs::write(path, content).await
+}

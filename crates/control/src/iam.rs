@@ -1,0 +1,138 @@
+//! IAM policies. They are stored and returned; the one caller, the server's owner, may do everything.
+
+use hearth_aip::error::Problems;
+use hearth_aip::{Code, Error, Result, mask};
+use hearth_api::Message;
+use hearth_api::iam::{
+    self, GetIamPolicyRequest, SetIamPolicyRequest, TestIamPermissionsRequest, TestIamPermissionsResponse,
+};
+use hearth_model::cluster::Cluster;
+use hearth_model::job::Job;
+use hearth_model::location::Location;
+use hearth_store::{Document, Write};
+use serde::{Deserialize, Serialize};
+
+use crate::Control;
+use crate::operations::Operation;
+use crate::policies::Policy;
+use crate::records::{Record, Stored, store_error};
+use crate::workflows::templates::Template;
+
+const RESOURCES: [(&str, &str, &str); 5] = [
+    ("clusters", Cluster::KIND, Cluster::TITLE),
+    ("jobs", Job::KIND, Job::TITLE),
+    ("operations", Operation::KIND, Operation::TITLE),
+    ("workflowTemplates", Template::KIND, Template::TITLE),
+    ("autoscalingPolicies", Policy::KIND, Policy::TITLE),
+];
+/// `ACAB` in JSON, as at Google.
+const EMPTY_ETAG: [u8; 3] = [0x00, 0x20, 0x01];
+const MAX_MEMBERS: usize = 1500;
+
+#[derive(Clone, PartialEq)]
+struct IamPolicy(iam::Policy, Subject);
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+struct Subject {
+    resource: String,
+    /// The revision that made the resource, so that a later one of the same name does not inherit the policy.
+    created: i64,
+}
+
+impl Record for IamPolicy {
+    const KIND: &str = "iam-policy";
+    const TITLE: &str = "Policy";
+    type Public = iam::Policy;
+    type Private = Subject;
+
+    fn from_parts(public: iam::Policy, private: Subject) -> Self {
+        Self(public, private)
+    }
+
+    fn parts(&self) -> (&iam::Policy, &Subject) {
+        (&self.0, &self.1)
+    }
+
+    fn name(&self) -> String {
+        self.1.resource.clone()
+    }
+}
+
+async fn resource(control: &Control, name: &str) -> Result<Document> {
+    let collection = name.rsplit('/').nth(1).unwrap_or_default();
+    let known = RESOURCES.iter().find(|(known, ..)| *known == collection);
+    let (_, kind, title) =
+        known.ok_or_else(|| Error::invalid(format!("'{name}' is not a resource that has an IAM policy")))?;
+    let (location, id) = Location::parse_member(name, collection)?;
+    let name = location.member(collection, id);
+    control.config.store.get(kind, &name).await.map_err(store_error)?.ok_or_else(|| Error::not_found(title, &name))
+}
+
+fn current(stored: Option<&Stored<IamPolicy>>, resource: &Document) -> iam::Policy {
+    let own = stored.filter(|stored| stored.1.created == resource.created);
+    own.map_or_else(|| iam::Policy { etag: EMPTY_ETAG.into(), ..iam::Policy::default() }, |stored| stored.0.clone())
+}
+
+pub(crate) async fn get(control: Control, request: GetIamPolicyRequest) -> Result<iam::Policy> {
+    let resource = resource(&control, &request.resource).await?;
+    Ok(current(control.find(&resource.name).await?.as_ref(), &resource))
+}
+
+pub(crate) async fn set(control: Control, request: SetIamPolicyRequest) -> Result<iam::Policy> {
+    let given = request.policy.ok_or_else(|| Error::invalid("The request must have a policy"))?;
+    check(&given)?;
+    let resource = resource(&control, &request.resource).await?;
+    let stored = control.find::<IamPolicy>(&resource.name).await?;
+    let mut policy = current(stored.as_ref(), &resource);
+    if !given.etag.is_empty() && given.etag != policy.etag {
+        let advice =
+            "There were concurrent policy changes. Please retry the whole read-modify-write with exponential backoff.";
+        return Err(Error::new(Code::Aborted, advice));
+    }
+    let paths = match request.update_mask.filter(|mask| !mask.paths.is_empty()) {
+        Some(mask) => {
+            mask::paths(Some(&mask), &iam::Policy::descriptor(), &["bindings", "etag", "version", "audit_configs"])?
+        }
+        None => vec!["bindings".to_owned()],
+    };
+    if paths.iter().any(|path| path == "bindings") {
+        policy.bindings = given.bindings.into_iter().filter(|binding| !binding.members.is_empty()).collect();
+    }
+    if paths.iter().any(|path| path == "audit_configs") {
+        policy.audit_configs = given.audit_configs;
+    }
+    policy.version = if policy.bindings.iter().any(|binding| binding.condition.is_some()) { 3 } else { 1 };
+    policy.etag = uuid::Uuid::new_v4().as_bytes()[..9].into();
+
+    let record = IamPolicy(policy.clone(), Subject { resource: resource.name.clone(), created: resource.created });
+    let write = match stored {
+        Some(mut stored) => {
+            stored.record = record;
+            stored.save()?
+        }
+        None => record.create()?,
+    };
+    control.commit(vec![Write::ExpectPresent(resource.key()), write]).await.map(|()| policy)
+}
+
+fn check(policy: &iam::Policy) -> Result<()> {
+    let mut problems = Problems::default();
+    let members = || policy.bindings.iter().flat_map(|binding| &binding.members);
+    problems.require(members().count() <= MAX_MEMBERS, || format!("A policy may have up to {MAX_MEMBERS} members"));
+    problems.require([0, 1, 3].contains(&policy.version), || "policy.version must be 1 or 3".to_owned());
+    for binding in &policy.bindings {
+        problems.require(binding.role.contains("roles/"), || {
+            format!("Role '{}' must have the form roles/NAME", binding.role)
+        });
+    }
+    for member in members() {
+        problems.require(member.contains(':') || member == "allUsers" || member == "allAuthenticatedUsers", || {
+            format!("Member '{member}' must start with its type, such as user: or serviceAccount:")
+        });
+    }
+    problems.into_result()
+}
+
+pub(crate) async fn test(control: Control, request: TestIamPermissionsRequest) -> Result<TestIamPermissionsResponse> {
+    resource(&control, &request.resource).await.map(|_| TestIamPermissionsResponse { permissions: request.permissions })
+}

@@ -1,0 +1,282 @@
+//! Serverless batches: one driver, with no cluster.
+
+use std::time::SystemTime;
+
+use hearth_aip::error::Problems;
+use hearth_aip::message::without_output_only;
+use hearth_aip::{Error, Result};
+pub use hearth_api::dataproc::batch::State;
+use hearth_api::dataproc::batch::{BatchConfig, StateHistory};
+use hearth_api::dataproc::{self, RuntimeInfo, spark_batch};
+use serde::{Deserialize, Serialize};
+
+use crate::location::Location;
+use crate::time::{DAY, MINUTE};
+use crate::unit::{Action, Unit};
+use crate::workload::{Program, Script, Workload};
+use crate::{fields, image, names, time};
+
+const DEFAULT_TTL_SECONDS: i64 = 4 * 3600;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Batch {
+    pub public: dataproc::Batch,
+    pub private: Private,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Private {
+    pub location: Location,
+    /// The batch's token for its project's storage, good until it ends.
+    pub credential: String,
+    /// What the batch's driver may use, once it may start.
+    pub admitted_mb: Option<u64>,
+    /// Whether the driver has been told to stop.
+    stopping: bool,
+    /// Why the driver could not be started.
+    failure: Option<String>,
+}
+
+/// The new batch, in PENDING, and the warnings for its operation.
+pub fn accept(
+    location: Location,
+    id: &str,
+    requested: &dataproc::Batch,
+    uuid: &str,
+    now: SystemTime,
+) -> Result<(Batch, Vec<String>)> {
+    let mut public = without_output_only(requested)?;
+    let mut warnings = fields::review(&public)?;
+    let id = if id.is_empty() { uuid } else { id };
+    let environment = public.environment_config.get_or_insert_default();
+    environment.peripherals_config.get_or_insert_default().spark_history_server_config.get_or_insert_default();
+    let execution = environment.execution_config.get_or_insert_default();
+    execution.authentication_config.get_or_insert_default();
+    execution.ttl = execution.ttl.or(time::seconds(DEFAULT_TTL_SECONDS));
+    let bucket = Some(execution.staging_bucket.clone())
+        .filter(|bucket| !bucket.is_empty())
+        .unwrap_or_else(|| location.bucket("staging"));
+
+    let mut problems = Problems::default();
+    names::BATCH.require(id, &mut problems);
+    names::BUCKET.require(&bucket, &mut problems);
+    time::check("environmentConfig.executionConfig.ttl", execution.ttl, 10 * MINUTE..=14 * DAY, &mut problems);
+    problems.require(execution.idle_ttl.is_none(), || "idleTtl cannot be set on a batch".to_owned());
+    names::check_labels(&public.labels, &mut problems);
+    problems.into_result()?;
+
+    public.name = name(&location, id);
+    let runtime = public.runtime_config.get_or_insert_default();
+    let resolved = image::resolve_runtime(&runtime.version)?;
+    runtime.version = resolved.version;
+    warnings.extend(resolved.warning);
+    runtime.properties =
+        std::mem::take(&mut runtime.properties).into_iter().map(|(key, value)| (prefixed(key), value)).collect();
+    runtime.properties.entry("spark:spark.app.name".to_owned()).or_insert_with(|| public.name.clone());
+    warnings.extend(fields::unused_properties(runtime.properties.keys().filter(|key| !key.starts_with("spark:"))));
+
+    let resource = format!("batch-{uuid}");
+    let labels =
+        [("batch-id", id), ("batch-uuid", uuid), ("location", &location.region), ("drz-resource-uuid", &resource)];
+    names::add_automatic_labels(&mut public.labels, &labels);
+    let output_uri =
+        format!("gs://{bucket}/google-cloud-dataproc-metainfo/{uuid}/jobs/srvls-batch-{uuid}/driveroutput");
+    public.runtime_info = Some(RuntimeInfo { output_uri, ..RuntimeInfo::default() });
+    uuid.clone_into(&mut public.uuid);
+    (public.create_time, public.state_time) = (time::stamp(now), time::stamp(now));
+    public.set_state(State::Pending);
+
+    let batch = Batch { public, private: Private { location, ..Private::default() } };
+    batch.workload()?;
+    Ok((batch, warnings))
+}
+
+/// Unlike the rest of Dataproc, batches are named under `locations/`.
+pub fn name(location: &Location, id: &str) -> String {
+    format!("projects/{}/locations/{}/batches/{id}", location.project, location.region)
+}
+
+/// The service returns a batch's properties with the prefix that a cluster's have.
+fn prefixed(key: String) -> String {
+    match (key.contains(':'), key.starts_with("dataproc.")) {
+        (true, _) => key,
+        (_, true) => format!("dataproc:{key}"),
+        _ => format!("spark:{key}"),
+    }
+}
+
+impl Batch {
+    pub fn id(&self) -> &str {
+        self.public.name.rsplit('/').next().unwrap_or_default()
+    }
+
+    pub fn unit(&self) -> String {
+        format!("{}-driver-0", self.public.uuid)
+    }
+
+    pub fn output_uri(&self) -> &str {
+        self.public.runtime_info.as_ref().map_or("", |info| &info.output_uri)
+    }
+
+    pub fn has_ended(&self) -> bool {
+        matches!(self.public.state(), State::Succeeded | State::Failed | State::Cancelled)
+    }
+
+    pub fn workload(&self) -> Result<Workload> {
+        let missing = |what| Err(Error::invalid(format!("The batch must have {what}")));
+        let mut workload = match self.public.batch_config.clone() {
+            Some(BatchConfig::PysparkBatch(batch)) if !batch.main_python_file_uri.is_empty() => Workload {
+                args: batch.args,
+                jars: batch.jar_file_uris,
+                python_files: batch.python_file_uris,
+                files: batch.file_uris,
+                archives: batch.archive_uris,
+                ..Workload::of(Program::Python { uri: batch.main_python_file_uri })
+            },
+            Some(BatchConfig::SparkBatch(batch)) => Workload {
+                args: batch.args,
+                jars: batch.jar_file_uris,
+                files: batch.file_uris,
+                archives: batch.archive_uris,
+                ..Workload::of(match batch.driver {
+                    Some(spark_batch::Driver::MainJarFileUri(uri)) if !uri.is_empty() => Program::Jar { uri },
+                    Some(spark_batch::Driver::MainClass(name)) if !name.is_empty() => Program::Class { name },
+                    _ => return missing("sparkBatch.mainClass or sparkBatch.mainJarFileUri"),
+                })
+            },
+            Some(BatchConfig::SparkSqlBatch(batch)) if !batch.query_file_uri.is_empty() => Workload {
+                jars: batch.jar_file_uris,
+                ..Workload::of(Program::Sql {
+                    script: Script::File { uri: batch.query_file_uri },
+                    variables: batch.query_variables,
+                })
+            },
+            _ => return missing("pysparkBatch.mainPythonFileUri, sparkBatch or sparkSqlBatch.queryFileUri"),
+        };
+        let properties = self.public.runtime_config.iter().flat_map(|runtime| &runtime.properties);
+        workload.properties = properties
+            .filter_map(|(key, value)| Some((key.strip_prefix("spark:")?.to_owned(), value.clone())))
+            .collect();
+        Ok(workload.without_generations())
+    }
+
+    /// When the batch is cancelled for outliving its `ttl`.
+    pub fn deadline(&self) -> Option<SystemTime> {
+        let execution = self.public.environment_config.as_ref()?.execution_config.as_ref()?;
+        let running = matches!(self.public.state(), State::Pending | State::Running);
+        Some(time::instant(self.public.create_time)? + time::span(execution.ttl)?).filter(|_| running)
+    }
+
+    pub fn cancel(&mut self, reason: &str, now: SystemTime) {
+        if matches!(self.public.state(), State::Pending | State::Running) {
+            self.enter(State::Cancelling, reason, now);
+        }
+    }
+
+    /// Ends the batch in FAILED, as soon as its driver has stopped.
+    pub fn abort(&mut self, reason: String) {
+        self.private.failure.get_or_insert(reason);
+    }
+
+    /// `room` is the memory that the driver is granted, if the host has that much now.
+    pub fn plan(&mut self, driver: &Unit, room: Option<u64>, now: SystemTime) -> Action {
+        if self.has_ended() {
+            return Action::Remove(self.unit());
+        }
+        if *driver != Unit::Absent && self.public.state() == State::Pending && self.private.failure.is_none() {
+            self.enter(State::Running, "", now);
+        }
+        let cancelling = self.public.state() == State::Cancelling;
+        match (driver, self.private.failure.clone()) {
+            (Unit::Succeeded, None) if !self.private.stopping => self.enter(State::Succeeded, "", now),
+            (Unit::Succeeded | Unit::Failed(_), _) if cancelling => {
+                self.enter(State::Cancelled, &self.public.state_message.clone(), now);
+            }
+            (Unit::Succeeded | Unit::Failed(_), Some(cause)) => self.enter(State::Failed, &cause, now),
+            (Unit::Failed(cause), None) => {
+                self.enter(State::Failed, &format!("{cause}\nDriver output: {}.*", self.output_uri()), now)
+            }
+            _ => return self.steer(driver, room, now),
+        }
+        Action::Remove(self.unit())
+    }
+
+    fn steer(&mut self, driver: &Unit, room: Option<u64>, now: SystemTime) -> Action {
+        if self.deadline().is_some_and(|deadline| now >= deadline) {
+            self.cancel("Cancelling batch as ttl exceeded", now);
+        }
+        if self.public.state() == State::Cancelling || self.private.failure.is_some() {
+            self.private.stopping = true;
+            return Action::Stop;
+        }
+        self.private.admitted_mb = self.private.admitted_mb.or(room);
+        if *driver == Unit::Absent && self.private.admitted_mb.is_some() { Action::Start } else { Action::Wait }
+    }
+
+    fn enter(&mut self, state: State, message: &str, now: SystemTime) {
+        let public = &mut self.public;
+        let state_message = std::mem::replace(&mut public.state_message, message.to_owned());
+        public.state_history.push(StateHistory {
+            state: public.state,
+            state_message,
+            state_start_time: public.state_time,
+        });
+        (public.state, public.state_time) = (state.into(), time::stamp(now));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::{Duration, UNIX_EPOCH};
+
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn batch() -> Batch {
+        let requested = r#"{"sparkBatch": {"mainClass": "A"}, "runtimeConfig": {"properties": {"spark.a": "1"}}}"#;
+        accept(
+            Location::new("p", "r").unwrap(),
+            "name",
+            &hearth_aip::json::from_str(requested).unwrap(),
+            "u",
+            UNIX_EPOCH,
+        )
+        .unwrap()
+        .0
+    }
+
+    #[test]
+    fn properties_are_returned_with_a_prefix_and_run_without() {
+        assert_eq!(batch().public.runtime_config.unwrap().properties["spark:spark.a"], "1");
+        assert_eq!(batch().workload().unwrap().properties["spark.a"], "1");
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_batch_always_ends_and_succeeds_only_by_its_own_work(events in prop::collection::vec(0..8u8, 0..20)) {
+            let (mut batch, mut now) = (batch(), UNIX_EPOCH);
+            let (mut driver, mut starts, mut succeeded, mut stopped) = (Unit::Absent, 0, false, false);
+            for event in events.into_iter().chain([3, 7, 0, 7]) {
+                match event {
+                    0 if driver == Unit::Starting => (driver, succeeded) = (Unit::Succeeded, !stopped),
+                    1 if driver == Unit::Starting => driver = Unit::Failed("boom".into()),
+                    2 => batch.cancel("", now),
+                    3 => now += Duration::from_secs(5 * 3600),
+                    _ => match batch.plan(&driver, (event > 5).then_some(1), now) {
+                        Action::Start => (driver, starts) = (Unit::Starting, starts + 1),
+                        Action::Stop if driver == Unit::Absent => driver = Unit::Failed("stopped".into()),
+                        Action::Stop => stopped = true,
+                        Action::Remove(_) => driver = Unit::Absent,
+                        Action::Wait => {}
+                    },
+                }
+            }
+            prop_assert!(batch.has_ended() && starts <= 1);
+            prop_assert!(batch.public.state() != State::Succeeded || succeeded);
+        }
+    }
+}

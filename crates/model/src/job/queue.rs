@@ -1,0 +1,31 @@
+//! Whether a driver may start now.
+
+use crate::cluster::{Cluster, Role};
+
+pub const CONCURRENCY_PROPERTY: &str = "dataproc:dataproc.scheduler.max-concurrent-jobs";
+
+/// The drivers that have been let in and have not ended.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Occupancy {
+    pub on_cluster: u64,
+    pub memory_mb: u64,
+    pub host_memory_mb: u64,
+}
+
+impl Occupancy {
+    /// The first driver always has room, or a large one would wait forever.
+    pub fn has_memory_for(&self, memory_mb: u64) -> bool {
+        self.memory_mb == 0 || self.memory_mb + memory_mb <= self.host_memory_mb / 10 * 9
+    }
+
+    /// Why a job that needs `memory_mb` must wait, if it must.
+    pub fn obstacle(&self, cluster: &Cluster, memory_mb: u64) -> Option<String> {
+        let by_master = (cluster.machine(Role::Master).memory_mb.saturating_sub(3584) / 1024).max(5);
+        let limit =
+            cluster.properties().get(CONCURRENCY_PROPERTY).and_then(|limit| limit.parse().ok()).unwrap_or(by_master);
+        if self.on_cluster >= limit {
+            return Some(format!("Too many running jobs (current={} max={limit})", self.on_cluster));
+        }
+        (!self.has_memory_for(memory_mb)).then(|| "Not enough free memory on the host".to_owned())
+    }
+}
