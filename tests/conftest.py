@@ -22,7 +22,7 @@ def server(tmp_path_factory):
 
 @pytest.fixture
 def own_server(tmp_path):
-    server = Server(tmp_path)
+    server = Server(tmp_path, "--movable-clock")
     yield server
     server.close()
 
@@ -38,7 +38,7 @@ def single(server):
     """The name of a single-node cluster that tests share."""
     properties = {
         **SINGLE_NODE["softwareConfig"]["properties"],
-        "spark:spark.hearth.test": "from-cluster",
+        "spark:spark.test.shared": "from-cluster",
         "spark-env:FROM_CLUSTER": "yes",
     }
     return server.create_cluster("shared", {"softwareConfig": {"properties": properties}})["clusterName"]

@@ -1,18 +1,36 @@
 """Imports published files with gcloud. The folder's INDEX.tsv says in its `valid` column what should happen."""
 
 import csv
+import re
 import sys
 import tempfile
 from pathlib import Path
 
-from .harness import Server
+from .harness import REGION, Server
 
 
 def import_template(server, name, file):
     return server.gcloud(f"dataproc workflow-templates import {name} --source", file, check=False)
 
 
-IMPORTERS = {"workflow": import_template}
+def import_policy(server, name, file):
+    return server.gcloud(f"dataproc autoscaling-policies import {name} --source", file, check=False)
+
+
+def import_cluster(server, name, file):
+    result = server.gcloud(f"dataproc clusters import {name} --source", file, check=False)
+    if server.send("GET", f"{REGION}/clusters/{name}")[0] == 200:
+        server.delete_cluster(name)
+    return result
+
+
+def names_what_it_lacks(file, complaint):
+    """A valid cluster may need a script, a policy or Kubernetes that is not here, and must then say which."""
+    needs = re.findall(r"gs://[^\s'\"]+|autoscalingPolicies/[\w-]+|virtualClusterConfig", file.read_text())
+    return file.parent.name == "cluster" and any(need in complaint for need in needs)
+
+
+IMPORTERS = {"workflow": import_template, "autoscaling": import_policy, "cluster": import_cluster}
 
 
 def main(corpus):
@@ -25,7 +43,8 @@ def main(corpus):
             for number, row in enumerate(rows):
                 result = IMPORTERS[row["file"].split("/")[0]](server, f"file-{number}", corpus / row["file"])
                 accepted = result.returncode == 0
-                right = {"yes": accepted, "no": not accepted}.get(row["valid"], True)
+                excused = names_what_it_lacks(corpus / row["file"], result.stderr.rpartition("ERROR: ")[2])
+                right = {"yes": accepted or excused, "no": not accepted}.get(row["valid"], True)
                 wrong += not right
                 outcome = "accepted" if accepted else " ".join(result.stderr.rpartition("ERROR: ")[2].split())
                 print(f"{'ok   ' if right else 'WRONG'} {row['file']} (valid: {row['valid']}): {outcome}", flush=True)

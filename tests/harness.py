@@ -50,7 +50,7 @@ def wait_for(condition, what, seconds=300):
 def run(command, env, check=True, **options):
     command = [str(word) for word in command]
     result = subprocess.run(
-        command, env=env, capture_output=True, text=True, stdin=subprocess.DEVNULL, timeout=1200, **options
+        command, env=env, check=False, capture_output=True, text=True, stdin=subprocess.DEVNULL, timeout=1200, **options
     )
     assert not check or result.returncode == 0, f"{shlex.join(command)}\n{result.stdout}\n{result.stderr}"
     return result
@@ -191,8 +191,8 @@ class Server:
 
     def wait_for_output(self, job_id, text):
         def appeared():
-            job = self.job(job_id)
-            assert text in (output := self.output(job_id)) or not job.get("done"), (job["status"], output)
+            job, output = self.job(job_id), self.output(job_id)
+            assert text in output or not job.get("done"), (job["status"], output)
             return text in output
 
         wait_for(appeared, f"'{text}' from job {job_id}")
@@ -212,3 +212,17 @@ class Server:
             return [command for command in commands if "ExecutorBackend" in command or "pyspark.daemon" in command]
 
         wait_for(lambda: not executors(), "the executors to end", seconds=60)
+
+    def advance_clock(self, seconds):
+        self.call("POST", f"/hearth/clock:advance?seconds={seconds}")
+
+    def update_cluster(self, name, mask, cluster, query=""):
+        return self.call("PATCH", f"{REGION}/clusters/{name}?updateMask={mask}&{query}", cluster)
+
+    def workers(self, cluster):
+        """The live worker processes of a cluster, by instance name."""
+        return {
+            process.info["environ"]["HEARTH_INSTANCE"]: process
+            for process in processes_of(self.cluster(cluster)["clusterUuid"])
+            if "org.apache.spark.deploy.worker.Worker" in (process.info["cmdline"] or [])
+        }

@@ -24,12 +24,12 @@ def check_every_pyspark_field(server, cluster, folder):
         fileUris=[server.upload("note.txt", "a note")],
         archiveUris=[server.upload("a.zip", archive(folder / "a.zip", {"inner.txt": "inside"})) + "#bundle"],
         jarFileUris=[server.upload("extra.jar", archive(folder / "extra.jar", {"from-jar.txt": ""}))],
-        properties={"spark.hearth.own": "from-job", "spark.executor.memory": "200g", "spark.executor.cores": "64"},
+        properties={"spark.test.own": "from-job", "spark.executor.memory": "200g", "spark.executor.cores": "64"},
         loggingConfig={"driverLogLevels": {"org.apache.spark.SparkContext": "INFO"}},
     )
     output = server.result(server.submit(cluster, job))
     files = ["helper", "a note", "inside", "yes"]
-    assert json.loads(re.search("^found (.*)", output, re.M)[1]) == {
+    assert json.loads(re.search("^found (.*)", output, re.MULTILINE)[1]) == {
         "args": args,
         "driver": files,
         "task": files,
@@ -47,7 +47,7 @@ def test_every_pyspark_field(server, single, tmp_path):
 def test_a_production_cluster_is_scaled_down_and_still_runs_jobs(server, tmp_path):
     properties = {
         "spark:spark.executor.memory": "200g",
-        "spark:spark.hearth.test": "from-cluster",
+        "spark:spark.test.shared": "from-cluster",
         "spark-env:FROM_CLUSTER": "yes",
     }
     config = {

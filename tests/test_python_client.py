@@ -5,6 +5,7 @@ import json
 import grpc
 import pytest
 from google.api_core import exceptions
+from google.auth.exceptions import RefreshError
 from google.cloud import dataproc_v1 as dataproc
 from google.cloud import storage
 from google.oauth2.credentials import Credentials
@@ -117,5 +118,6 @@ def test_a_template_whose_parallel_steps_create_tables(clients, two, server):
 
 
 def test_a_wrong_token_is_refused(clients):
-    with pytest.raises(exceptions.Unauthorized):
+    # Over REST the client answers a 401 by trying to refresh its token.
+    with pytest.raises((exceptions.Unauthenticated, RefreshError)):
         clients.connect(dataproc.ClusterControllerClient, "wrong").list_clusters(**WHERE)

@@ -61,7 +61,7 @@ def write_template(folder, script, config=SINGLE_NODE, args=(), **fields):
 def test_a_failure_ends_with_the_step_and_its_cause(server, tmp_path):
     result = run([HEARTH, "run", write_template(tmp_path, "fail.py")], server.env, check=False)
     assert result.returncode == 1 and "about to fail" in result.stdout
-    assert re.search(r"error: Workflow failed at step 'only': .*ValueError: the ledger", result.stderr, re.S)
+    assert re.search(r"error: Workflow failed at step 'only': .*ValueError: the ledger", result.stderr, re.DOTALL)
 
 
 def test_ctrl_c_cancels_and_leaves_no_process(data_dir, tmp_path):

@@ -108,3 +108,14 @@ def test_a_workflow_survives_sigkill_and_runs_each_step_once(own_server, tmp_pat
     assert "at the gate\nthrough the gate\n" in server.result(job["reference"]["jobId"])
     check_cluster_is_gone(server, operation)
     assert not processes_of(server.data_dir / "units")
+
+
+def test_dag_timeout_cancels_the_workflow(own_server, tmp_path):
+    server = own_server
+    template = managed(step("waits", server.script("gate.py", tmp_path / "log", tmp_path / "never")))
+    operation = server.call("POST", f"{TEMPLATES}:instantiateInline", {**template, "dagTimeout": "600s"})
+    wait_for((tmp_path / "log").exists, "the step to start")
+    server.advance_clock(600)
+    operation = server.finished(operation)
+    assert "dagTimeout" in operation["error"]["message"] and "dagEndTime" in operation["metadata"]
+    check_cluster_is_gone(server, operation)

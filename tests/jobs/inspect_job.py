@@ -19,7 +19,7 @@ found = {
     "args": sys.argv[1:],
     "driver": look(),
     "task": spark.sparkContext.parallelize([0], 1).map(look).first(),
-    "properties": [spark.conf.get(f"spark.hearth.{name}") for name in ["test", "own"]],
+    "properties": [spark.conf.get(f"spark.test.{name}") for name in ["shared", "own"]],
     "class": spark._jvm.Thread.currentThread().getContextClassLoader().getResource("from-jar.txt") is not None,
 }
 print("found", json.dumps(found))

@@ -1,0 +1,107 @@
+"""OpenTofu with the unmodified Google provider, after `eval "$(hearth env)"`."""
+
+import hashlib
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from .harness import REGION, ROOT, run
+from .scenario import check_pi
+
+PROVIDER = next(Path(os.environ["TEST_TERRAFORM_PLUGINS"]).rglob("terraform-provider-google*")).parent
+
+
+class Tofu:
+    def __init__(self, server, folder):
+        self.folder = folder
+        # The installed provider is used where it is, so nothing is asked of a registry.
+        overrides = f'provider_installation {{\n  dev_overrides {{\n    "hashicorp/google" = "{PROVIDER}"\n  }}\n}}\n'
+        (folder / "tofurc").write_text(overrides)
+        self.env = {**server.env, "TF_CLI_CONFIG_FILE": str(folder / "tofurc"), "TF_VAR_poll_interval": "200ms"}
+
+    def __call__(self, command, flag, revision):
+        run(["tofu", command, flag, "-no-color", "-input=false", f"-var=rev={revision}"], self.env, cwd=self.folder)
+
+
+def check_cluster(server, revision):
+    cluster = server.cluster("tf-cluster")
+    assert cluster["labels"]["rev"] == f"r{revision}"
+    assert cluster["config"]["lifecycleConfig"]["idleDeleteTtl"] == f"{3600 * revision}s"
+    assert len(server.workers("tf-cluster")) == 2 * revision
+
+
+def check_job(server, revision):
+    (job,) = server.call("GET", f"{REGION}/jobs?clusterName=tf-job-cluster")["jobs"]
+    check_pi(server.result(job["reference"]["jobId"]))
+
+
+def check_batch(server, revision):
+    batch = server.call("GET", "projects/local/locations/us-central1/batches/tf-batch")
+    assert (batch["state"], batch["labels"]["rev"]) == ("SUCCEEDED", f"r{revision}")
+    check_pi(server.stream(batch["runtimeInfo"]["outputUri"]))
+
+
+def check_template(server, revision):
+    name = f"{REGION}/workflowTemplates/tf-workflow"
+    assert server.call("GET", name)["labels"]["rev"] == f"r{revision}"
+    if revision == 2:
+        operation = server.succeeded(server.call("POST", f"{name}:instantiate", {"parameters": {"N": "4"}}))
+        check_pi(server.result(operation["metadata"]["graph"]["nodes"][0]["jobId"]))
+
+
+def check_policy(server, revision):
+    assert server.call("GET", f"{REGION}/autoscalingPolicies/tf-policy")["workerConfig"]["maxInstances"] == 2 + revision
+
+
+def check_iam_member(server, revision):
+    policy = server.call("POST", f"{REGION}/clusters/tf-iam-cluster:getIamPolicy")
+    assert policy["bindings"] == [{"role": "roles/dataproc.viewer", "members": ["user:viewer@example.com"]}]
+
+
+def check_bucket(server, revision):
+    assert server.call("GET", "/storage/v1/b/tf-bucket")["labels"]["rev"] == f"r{revision}"
+
+
+def check_object(server, revision):
+    assert server.download("gs://tf-object-bucket/jobs/main.py") == f"print({revision})\n".encode()
+
+
+CHECKS = {
+    "autoscaling_policy": check_policy,
+    "batch": check_batch,
+    "cluster": check_cluster,
+    "cluster_iam_member": check_iam_member,
+    "job": check_job,
+    "storage_bucket": check_bucket,
+    "storage_object": check_object,
+    "workflow_template": check_template,
+}
+
+
+@pytest.mark.parametrize("name", CHECKS)
+def test_apply_plan_change_plan_destroy(server, tmp_path, name):
+    shutil.copy(ROOT / "tests/terraform" / name / "main.tf", tmp_path)
+    tofu = Tofu(server, tmp_path)
+    for revision in [1, 2]:
+        tofu("apply", "-auto-approve", revision)
+        CHECKS[name](server, revision)
+        tofu("plan", "-detailed-exitcode", revision)
+    tofu("destroy", "-auto-approve", 2)
+    collections = ["clusters", "workflowTemplates", "autoscalingPolicies"]
+    for path in [*(f"{REGION}/{collection}" for collection in collections), "/storage/v1/b?project=local"]:
+        assert "tf-" not in str(server.call("GET", path))
+
+
+def test_a_50_mb_object(server, tmp_path):
+    content = os.urandom(50_000_000)
+    (tmp_path / "large.jar").write_bytes(content)
+    configuration = (ROOT / "tests/terraform/storage_object/main.tf").read_text()
+    (tmp_path / "main.tf").write_text(configuration.replace('content = "print(${var.rev})\\n"', 'source = "large.jar"'))
+    tofu = Tofu(server, tmp_path)
+    tofu("apply", "-auto-approve", 1)
+    stored = server.download("gs://tf-object-bucket/jobs/main.py")
+    assert hashlib.sha256(stored).digest() == hashlib.sha256(content).digest()
+    tofu("plan", "-detailed-exitcode", 1)
+    tofu("destroy", "-auto-approve", 1)
