@@ -21,7 +21,7 @@ struct Environment {
     request: &'static [&'static str],
 }
 
-const ENVIRONMENTS: [Environment; 3] = [
+const ENVIRONMENTS: [Environment; 5] = [
     Environment {
         folder: "crates/images/locks",
         name: "spark-3.5",
@@ -39,6 +39,8 @@ const ENVIRONMENTS: [Environment; 3] = [
     },
     // Maven runs on the JDK of the engine that needs it.
     Environment { folder: "crates/images/locks", name: "maven", request: &["--no-deps", "maven=3.9"] },
+    Environment { folder: "crates/images/locks", name: "bubblewrap", request: &["bubblewrap"] },
+    Environment { folder: "crates/images/locks", name: "micromamba", request: &["--no-deps", "micromamba"] },
     Environment {
         folder: "xtask/locks",
         name: "clients",

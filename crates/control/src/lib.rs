@@ -50,6 +50,8 @@ pub struct Config {
     pub admin_token: String,
     /// Whether the owner may move the clock forward.
     pub movable_clock: bool,
+    /// Whether new clusters run their initialization actions straight on the host.
+    pub unconfined_init_actions: bool,
     /// The server's variables that jobs get too.
     pub inherited_env: BTreeMap<String, String>,
 }

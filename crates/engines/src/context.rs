@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use crate::{Host, Properties, Sizing, properties};
+use crate::{Customization, Host, Properties, Sizing, properties};
 
 /// Where an image's parts are on this machine.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -37,8 +37,10 @@ pub struct ClusterContext {
     pub sizing: Sizing,
     /// With their prefixes, as in `spark:spark.executor.memory`.
     pub properties: BTreeMap<String, String>,
-    /// The server's `HOME`, `USER`, `PATH`, `LANG`, `TZ`, and its proxy and CA variables.
+    /// The server's `HOME`, `USER`, `PATH`, `LANG`, `TZ`, and its proxy, CA, pip and conda variables.
     pub inherited_env: BTreeMap<String, String>,
+    /// `None` for a cluster with no initialization action and no packages.
+    pub customization: Option<Customization>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -6,6 +6,7 @@ use std::path::Path;
 use hearth_runtime::{Start, UnitSpec};
 
 use crate::context::text;
+use crate::custom::User;
 use crate::environment::{self, PrivateFolder};
 use crate::formats::{properties_file, site_file};
 use crate::logging::log_files;
@@ -95,8 +96,8 @@ fn daemon(cluster: &ClusterContext, folder: PrivateFolder, conf: &Path, main: &[
     let mut options = jvm::common_options(&folder.temporary(), &cluster.folder.join("conf"));
     let light = ["-XX:+UseSerialGC", "-Xms32m", "-XX:+ExitOnOutOfMemoryError"];
     options.extend(jvm::COORDINATING.iter().chain(&light).map(ToString::to_string));
-    let mut argv = jvm::command(&cluster.install, DAEMON_MEMORY_MB, vec![text(conf)], options);
+    let mut argv = jvm::command(cluster, DAEMON_MEMORY_MB, vec![text(conf)], options);
     argv.extend(main.iter().map(ToString::to_string));
     let env = environment::variables(cluster, conf, &folder.temporary());
-    UnitSpec { argv, env, files: folder.files, start: Start::Now }
+    cluster.confine(UnitSpec { argv, env, files: folder.files, start: Start::Now }, &folder.work_dir, User::Server)
 }

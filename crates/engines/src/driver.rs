@@ -7,6 +7,7 @@ use hearth_runtime::{Start, UnitSpec};
 use serde_json::json;
 
 use crate::context::text;
+use crate::custom::User;
 use crate::environment::{self, PrivateFolder};
 use crate::fit::{self, INITIAL_EXECUTORS, MAX_EXECUTORS, MIN_EXECUTORS};
 use crate::formats::{properties_file, site_file};
@@ -37,9 +38,13 @@ pub fn driver(cluster: &ClusterContext, job: &JobContext, workload: &Workload) -
     }
     let common_options = jvm::common_options(&temporary, &conf);
 
-    let (chosen, warnings) = chosen_properties(cluster, workload);
+    let storage = environment::storage_variables(cluster, &job.storage, &mut folder);
+
+    let (chosen, mut warnings) = chosen_properties(cluster, workload);
+    warnings.extend(cluster.customization.iter().flat_map(|own| own.warnings.clone()));
     let memory_mb = driver_memory_mb(cluster, workload);
     let mut properties = default_properties(cluster, job, &chosen);
+    properties.extend(storage.iter().map(|(name, value)| (format!("spark.executorEnv.{name}"), value.clone())));
     properties.extend(chosen);
     properties.insert("spark.driver.memory".into(), format!("{memory_mb}m"));
     fix_properties(&mut properties, cluster);
@@ -52,15 +57,16 @@ pub fn driver(cluster: &ClusterContext, job: &JobContext, workload: &Workload) -
     let mut options = common_options;
     options.push(format!("-Dderby.stream.error.file={}", text(folder.path.join("derby.log"))));
     options.extend(driver_options(&properties));
-    let mut argv = jvm::command(&cluster.install, memory_mb, class_path, options);
+    let mut argv = jvm::command(cluster, memory_mb, class_path, options);
     argv.extend(["hearth.Driver".into(), text(plan)]);
 
     let mut env = environment::variables(cluster, &conf, &temporary);
+    env.extend(storage);
     if let Some(libraries) = properties.get("spark.driver.extraLibraryPath") {
         let name = if cfg!(target_os = "macos") { "DYLD_LIBRARY_PATH" } else { "LD_LIBRARY_PATH" };
         prepend(&mut env, name, libraries, ":");
     }
-    UnitSpec { argv, env, files: folder.files, start: Start::Now }
+    cluster.confine(UnitSpec { argv, env, files: folder.files, start: Start::Now }, &job.work_dir, User::Server)
 }
 
 /// The job's properties over the cluster's, fitted. The cluster's own gave their warnings when it was created.

@@ -2,22 +2,30 @@
 
 use std::path::{Path, PathBuf};
 
+use serde_json::json;
+
 use crate::context::text;
-use crate::{ClusterContext, Properties, jvm, properties_of};
+use crate::{ClusterContext, Properties, StorageAccess, jvm, properties_of};
 
 /// Hearth's files in a unit's working folder are under this one name, which leaves the rest to a job's inputs.
 const PRIVATE: &str = ".hearth";
 const REFUSING_ADDRESS: &str = "127.0.0.1:1";
+/// Starts of the names of the server's variables that only initialization gets, since they may hold an index's password.
+const INSTALLER_VARIABLES: [&str; 3] = ["PIP_", "CONDA", "MAMBA"];
+/// Google's libraries warn of the engine's versions of Python and gRPC, which a job cannot change.
+const IGNORED_WARNINGS: &str = "ignore::FutureWarning:google.api_core._python_version_support,\
+                                ignore::FutureWarning:google.auth.transport.grpc";
 
 /// A unit's private folder, and the files to be written in it.
 pub(crate) struct PrivateFolder {
+    pub work_dir: PathBuf,
     pub path: PathBuf,
     pub files: Properties,
 }
 
 impl PrivateFolder {
     pub fn new(work_dir: &Path) -> Self {
-        let mut folder = Self { path: work_dir.join(PRIVATE), files: Properties::new() };
+        let mut folder = Self { work_dir: work_dir.to_owned(), path: work_dir.join(PRIVATE), files: Properties::new() };
         // Java does not create its temporary folder.
         folder.add("tmp/.keep", String::new());
         folder
@@ -41,14 +49,16 @@ impl PrivateFolder {
 pub(crate) fn variables(cluster: &ClusterContext, conf: &Path, temporary: &Path) -> Properties {
     let install = &cluster.install;
     let mut env = cluster.inherited_env.clone();
+    env.retain(|name, _| !INSTALLER_VARIABLES.iter().any(|start| name.starts_with(start)));
     let inherited_path = env.get("PATH").map_or("/usr/bin:/bin", String::as_str);
-    let path = format!("{}:{inherited_path}", text(install.prefix.join("bin")));
+    let path = format!("{}:{inherited_path}", cluster.program_folders().join(":"));
     env.extend(properties_of([
         ("PATH", &path),
         // Java takes the encoding of file names from the locale, and this one is always installed.
         ("LANG", "C.UTF-8"),
-        ("PYSPARK_PYTHON", &text(&install.python)),
+        ("PYSPARK_PYTHON", &text(cluster.python())),
         ("PYTHONNOUSERSITE", "1"),
+        ("PYTHONWARNINGS", IGNORED_WARNINGS),
         ("TMPDIR", &text(temporary)),
     ]));
     env.extend(cluster.section("spark-env"));
@@ -63,7 +73,7 @@ pub(crate) fn variables(cluster: &ClusterContext, conf: &Path, temporary: &Path)
         ("JAVA_HOME", &text(&install.java_home)),
         ("SPARK_CONF_DIR", &text(conf)),
         ("SPARK_DIST_CLASSPATH", &jvm::added_class_path(install)),
-        ("SPARK_HOME", &text(&install.spark_home)),
+        ("SPARK_HOME", &text(cluster.spark_home())),
         ("SPARK_LOCAL_DIRS", &text(temporary)),
         ("SPARK_LOCAL_HOSTNAME", "127.0.0.1"),
         ("SPARK_LOCAL_IP", "127.0.0.1"),
@@ -71,6 +81,34 @@ pub(crate) fn variables(cluster: &ClusterContext, conf: &Path, temporary: &Path)
         ("_SPARK_AUTH_SECRET", &cluster.secret),
     ]));
     env
+}
+
+/// Points Google's Python library at Hearth's storage, unless the cluster sets these variables itself.
+pub(crate) fn storage_variables(
+    cluster: &ClusterContext,
+    storage: &StorageAccess,
+    folder: &mut PrivateFolder,
+) -> Properties {
+    // This kind of credential needs no key and names its own token endpoint. With an audience that is no workforce
+    // pool, the library has nothing to look up at Google.
+    let credentials = json!({
+        "type": "external_account_authorized_user",
+        "audience": "hearth",
+        "client_id": "hearth",
+        "client_secret": "none",
+        "refresh_token": storage.token,
+        "token_url": format!("{}/token", storage.endpoint),
+    });
+    let file = text(folder.add("credentials.json", credentials.to_string()));
+    let mut variables = properties_of([
+        ("API_ENDPOINT_OVERRIDE", &storage.endpoint),
+        ("GOOGLE_APPLICATION_CREDENTIALS", &file),
+        ("GOOGLE_CLOUD_PROJECT", &cluster.project),
+    ]);
+    let own = cluster.section("spark-env");
+    variables.retain(|name, _| !own.contains_key(name));
+    variables.extend(properties_of([("HEARTH_CREDENTIALS", &file)]));
+    variables
 }
 
 /// Spark properties that hold in daemons and jobs alike, whatever the user sets.

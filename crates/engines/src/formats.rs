@@ -24,6 +24,52 @@ fn escape(text: &str, special: &str) -> String {
     escaped
 }
 
+/// Reads a properties file as Spark does: by Java's rules, and with values trimmed.
+pub(crate) fn read_properties(file: &str) -> Properties {
+    let mut properties = Properties::new();
+    let mut lines = file.lines().map(str::trim_ascii_start);
+    while let Some(first) = lines.next() {
+        if first.is_empty() || first.starts_with(['#', '!']) {
+            continue;
+        }
+        let mut line = first.to_owned();
+        while line.bytes().rev().take_while(|&byte| byte == b'\\').count() % 2 == 1 {
+            line.pop();
+            line.push_str(lines.next().unwrap_or_default());
+        }
+        let mut escaped = false;
+        let ends_key = |c: char| {
+            let is_plain = !escaped;
+            escaped = is_plain && c == '\\';
+            is_plain && " \t=:".contains(c)
+        };
+        let (key, rest) = line.split_at(line.find(ends_key).unwrap_or(line.len()));
+        let rest = rest.trim_ascii_start();
+        let value = unescape(rest.strip_prefix(['=', ':']).unwrap_or(rest));
+        properties.insert(unescape(key), value.trim_matches([' ', '\t']).to_owned());
+    }
+    properties
+}
+
+fn unescape(text: &str) -> String {
+    let (mut units, mut rest) = (Vec::new(), text.encode_utf16());
+    while let Some(unit) = rest.next() {
+        let escaped = if unit == u16::from(b'\\') { rest.next() } else { None };
+        units.push(match escaped.and_then(|unit| u8::try_from(unit).ok()) {
+            Some(b'u') => {
+                let digits = String::from_utf16_lossy(&rest.by_ref().take(4).collect::<Vec<_>>());
+                u16::from_str_radix(&digits, 16).unwrap_or(char::REPLACEMENT_CHARACTER as u16)
+            }
+            Some(b'f') => 0x0c,
+            Some(b'n') => b'\n'.into(),
+            Some(b'r') => b'\r'.into(),
+            Some(b't') => b'\t'.into(),
+            _ => escaped.unwrap_or(unit),
+        });
+    }
+    String::from_utf16_lossy(&units)
+}
+
 /// A Hadoop `*-site.xml` file.
 pub(crate) fn site_file(properties: &Properties) -> String {
     let entries: String = properties
@@ -75,8 +121,19 @@ mod tests {
         assert!(file.contains("<name>a</name><value>&#60;/value&#62;&#38;&#1;&#233;</value>"), "{file}");
     }
 
+    #[test]
+    fn a_file_that_people_wrote_is_read() {
+        let file = "# a=0\n a  1 \r\nb : x=y\n\nc=-Da \\\n   -Db\\t.\na\t2\nd";
+        assert_eq!(read_properties(file), properties_of([("a", "2"), ("b", "x=y"), ("c", "-Da -Db\t."), ("d", "")]));
+    }
+
     proptest! {
         #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn any_file_gives_at_most_a_property_for_each_line(file in "[au0 =:#\\\\\né😀]{0,24}") {
+            prop_assert!(read_properties(&file).len() <= file.lines().count());
+        }
 
         #[test]
         fn properties_read_back_as_written(
@@ -84,6 +141,8 @@ mod tests {
         ) {
             let file = properties_file(&properties);
             prop_assert!(file.is_ascii());
+            let trimmed = properties.iter().map(|(key, value)| (key.clone(), value.trim_matches([' ', '\t']).into()));
+            prop_assert_eq!(read_properties(&file), trimmed.collect::<Properties>());
             prop_assert_eq!(file.lines().map(read_line).collect::<Properties>(), properties);
         }
     }

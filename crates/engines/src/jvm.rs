@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::context::text;
-use crate::{Install, logging};
+use crate::{ClusterContext, Install, logging};
 
 /// What Spark's launcher would add. Spark adds them to its executors itself.
 const OPENED_PACKAGES: [&str; 14] = [
@@ -49,13 +49,13 @@ pub(crate) fn common_options(temporary: &Path, conf: &Path) -> Vec<String> {
 
 /// The command up to the main class. `first_on_class_path` comes before the image's jars.
 pub(crate) fn command(
-    install: &Install,
+    cluster: &ClusterContext,
     memory_mb: u64,
     first_on_class_path: Vec<String>,
     options: Vec<String>,
 ) -> Vec<String> {
-    let mut class_path = first_on_class_path;
-    class_path.extend([text(install.spark_home.join("jars/*")), added_class_path(install)]);
+    let (install, mut class_path) = (&cluster.install, first_on_class_path);
+    class_path.extend([text(cluster.spark_home().join("jars/*")), added_class_path(install)]);
     let mut argv = vec![text(install.java_home.join("bin/java")), format!("-Xmx{memory_mb}m")];
     argv.push("-XX:+IgnoreUnrecognizedVMOptions".into());
     argv.extend(OPENED_PACKAGES.map(|package| format!("--add-opens=java.base/{package}=ALL-UNNAMED")));

@@ -1,12 +1,14 @@
 //! From a workload or a cluster to arguments, environment and files. Nothing here does I/O.
 
 mod context;
+mod custom;
 mod daemons;
 mod driver;
 mod environment;
 mod failure;
 mod fit;
 mod formats;
+mod initialization;
 mod jvm;
 mod logging;
 mod properties;
@@ -14,9 +16,11 @@ mod site;
 mod sizing;
 
 pub use context::{ClusterContext, Install, JobContext, StorageAccess};
+pub use custom::{Customization, HOST_MOUNT, ROOT, SETTINGS_FILE, View, apply_settings};
 pub use daemons::{cluster_files, master, metastore, worker};
 pub use driver::{driver, driver_memory_mb};
 pub use failure::failure_cause;
+pub use initialization::{editable_files, initialize, metadata_file, tool_files};
 pub use properties::{check_cluster_properties, check_job_properties};
 pub use sizing::{Demand, Host, Sizing, max_workers, size_cluster};
 

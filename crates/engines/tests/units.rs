@@ -33,6 +33,7 @@ fn cluster(properties: &[(&str, &str)]) -> ClusterContext {
         sizing: Sizing { workers: 2, worker_cores: 2, worker_memory_mb: 1536 },
         properties: map(properties),
         inherited_env: BTreeMap::new(),
+        customization: None,
     }
 }
 

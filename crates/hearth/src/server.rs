@@ -21,12 +21,15 @@ use crate::folders::{Folders, ServerLock};
 /// The server's variables that jobs get too. The rest, such as cloud credentials, stay out of their reach.
 const INHERITED: &str = "HOME USER LOGNAME PATH LANG LC_ALL TZ HTTP_PROXY HTTPS_PROXY NO_PROXY http_proxy https_proxy \
                          no_proxy SSL_CERT_FILE SSL_CERT_DIR REQUESTS_CA_BUNDLE CURL_CA_BUNDLE";
+/// Starts of the names of the installers' settings, which initialization gets.
+const INHERITED_STARTS: [&str; 3] = ["PIP_", "CONDA", "MAMBA"];
 
 pub struct Settings {
     pub listen: SocketAddr,
     /// A SQLite file other than the state folder's own.
     pub database: Option<PathBuf>,
     pub movable_clock: bool,
+    pub unconfined_init_actions: bool,
 }
 
 pub struct Server {
@@ -69,6 +72,7 @@ impl Server {
             endpoint: endpoint.clone(),
             admin_token: folders.ensure_token(&lock)?,
             movable_clock: settings.movable_clock,
+            unconfined_init_actions: settings.unconfined_init_actions,
             inherited_env: inherited_env(),
         });
         let proxy =
@@ -100,5 +104,10 @@ fn host() -> Result<Host> {
 }
 
 fn inherited_env() -> BTreeMap<String, String> {
-    INHERITED.split_whitespace().filter_map(|name| Some((name.to_owned(), outer::var(name)?))).collect()
+    let is_inherited = |name: &String| {
+        INHERITED.split_whitespace().any(|listed| listed == name)
+            || INHERITED_STARTS.iter().any(|start| name.starts_with(start))
+    };
+    let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok()).filter(is_inherited);
+    names.filter_map(|name| Some((name.clone(), outer::var(&name)?))).collect()
 }

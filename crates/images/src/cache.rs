@@ -6,7 +6,7 @@ use crate::conda::Environment;
 use crate::error::AtPath;
 use crate::layer::Layer;
 use crate::spark::Spark;
-use crate::{Engine, Error, Installed, Progress};
+use crate::{Engine, Error, Installed, Progress, Tool};
 
 /// The platform's cache folder, such as `~/.cache`, with `hearth` added.
 pub fn default_folder() -> Option<PathBuf> {
@@ -48,6 +48,23 @@ impl Cache {
         Ok(paths)
     }
 
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// Where the tool's program is, once it is installed.
+    pub fn tool(&self, tool: Tool) -> Result<PathBuf, Error> {
+        Ok(tool.program(tool.environment(&self.root()?)?.prefix()))
+    }
+
+    pub fn has_tool(&self, tool: Tool) -> bool {
+        self.root().and_then(|root| tool.environment(&root)).is_ok_and(|environment| environment.layer.is_complete())
+    }
+
+    pub async fn ensure_tool(&self, tool: Tool, progress: Arc<dyn Progress>) -> Result<(), Error> {
+        self.install(tool.environment(&self.root()?)?, progress).await.map(drop)
+    }
+
     /// Installs any conda lock, and returns its prefix.
     pub async fn ensure_environment(
         &self,
@@ -55,7 +72,10 @@ impl Cache {
         lock: &str,
         progress: Arc<dyn Progress>,
     ) -> Result<PathBuf, Error> {
-        let environment = Environment::new(&self.root()?, name, lock.parse()?)?;
+        self.install(Environment::new(&self.root()?, name, lock.parse()?)?, progress).await
+    }
+
+    async fn install(&self, environment: Environment, progress: Arc<dyn Progress>) -> Result<PathBuf, Error> {
         let (prefix, channel) = (environment.prefix().to_owned(), self.channel.clone());
         if !environment.layer.is_complete() {
             on_own_thread(progress, move |progress| environment.ensure(channel.as_deref(), progress)).await?;

@@ -15,9 +15,11 @@ mod lock;
 mod maven;
 mod progress;
 mod spark;
+mod tool;
 
 pub use cache::{Cache, default_folder};
 pub use engine::{Engine, Installed};
 pub use error::Error;
 pub use lock::{Lock, Package, platform};
 pub use progress::{Bars, Progress};
+pub use tool::Tool;

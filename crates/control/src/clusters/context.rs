@@ -7,6 +7,7 @@ use hearth_model::batch::Batch;
 use hearth_model::cluster::Cluster;
 use hearth_model::machine::{self, Machine};
 
+use super::custom;
 use crate::Control;
 
 /// What the cluster gets of this host, with a warning for each thing that is scaled down.
@@ -25,7 +26,9 @@ pub(super) fn folder(control: &Control, cluster: &Cluster) -> PathBuf {
 }
 
 pub(crate) fn context(control: &Control, cluster: &Cluster, install: Install) -> ClusterContext {
+    let mut properties = cluster.properties();
     ClusterContext {
+        customization: custom::customization(control, cluster, &mut properties),
         name: cluster.public.cluster_name.clone(),
         project: cluster.private.location.project.clone(),
         folder: folder(control, cluster),
@@ -33,7 +36,7 @@ pub(crate) fn context(control: &Control, cluster: &Cluster, install: Install) ->
         install,
         host: control.config.host,
         sizing: sizing(control, cluster).0,
-        properties: cluster.properties(),
+        properties,
         inherited_env: control.config.inherited_env.clone(),
     }
 }
@@ -51,6 +54,7 @@ pub(crate) fn batch_context(control: &Control, batch: &Batch, install: Install) 
         host: control.config.host,
         sizing: size_cluster(&demand, &Default::default(), &control.config.host).0,
         properties: Default::default(),
+        customization: None,
         inherited_env: control.config.inherited_env.clone(),
     }
 }

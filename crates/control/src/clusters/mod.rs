@@ -2,12 +2,14 @@
 
 pub(crate) mod changes;
 mod context;
+mod custom;
 mod diagnose;
 mod handlers;
 mod launch;
 pub(crate) mod node_groups;
 mod operation;
 mod reconcile;
+mod view;
 
 use hearth_aip::{Error, Result};
 use hearth_api::dataproc;

@@ -1,7 +1,5 @@
 //! One pass over a cluster.
 
-use std::io::ErrorKind;
-
 use hearth_aip::{Code, Error, Result};
 use hearth_engines::Install;
 use hearth_model::cluster::{Cluster, Plan, Seen};
@@ -10,7 +8,7 @@ use hearth_model::unit::Readiness;
 use hearth_model::workflow::Workflow;
 use hearth_store::{Key, Query};
 
-use super::{active_jobs, changes, context, diagnose, launch, operation};
+use super::{active_jobs, changes, context, custom, diagnose, launch, operation};
 use crate::policies::{self, Policy};
 use crate::reconcile::Next;
 use crate::records::{Record, Stored, tag};
@@ -74,6 +72,7 @@ async fn engine(
         return Ok(None);
     }
     let install = control.engine(key)?;
+    custom::await_tools(control, key, cluster)?;
     if !cluster.private.prepared {
         let prepared = launch::prepare(control, cluster, install.clone()).await;
         prepared.map_err(|error| Readiness::Failed(format!("The cluster could not be set up: {error}")))?;
@@ -97,10 +96,8 @@ async fn decide(control: &Control, cluster: &mut Stored<Cluster>, seen: &Seen) -
     if !plan.gone {
         return control.save(cluster, writes).await.map(|()| plan);
     }
-    match tokio::fs::remove_dir_all(context::folder(control, cluster)).await {
-        Err(error) if error.kind() != ErrorKind::NotFound => return Err(Error::internal(error)),
-        _ => writes.push(cluster.delete()),
-    }
+    custom::delete(&context::folder(control, cluster)).await.map_err(Error::internal)?;
+    writes.push(cluster.delete());
     control.commit(writes).await?;
     control.unwatch_units(&cluster.public.cluster_uuid);
     Ok(plan)

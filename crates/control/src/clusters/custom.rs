@@ -1,0 +1,105 @@
+//! What a cluster with initialization actions or packages has beyond the others.
+
+use std::collections::BTreeMap;
+use std::fs::{File, Permissions};
+use std::io::{self, Read};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use hearth_aip::{Code, Error, Result};
+use hearth_engines::{ClusterContext, Customization, HOST_MOUNT, ROOT, SETTINGS_FILE, View};
+use hearth_images::Tool;
+use hearth_model::cluster::{Cluster, PACKAGE_PROPERTIES};
+use hearth_model::unit::Readiness;
+use hearth_store::Key;
+
+use super::{context, launch, view};
+use crate::Control;
+
+const MAX_SETTINGS_BYTES: u64 = 8 << 20;
+const WAY_OUT: &str = "Start the server with --unconfined-init-actions to let them run straight on the host.";
+
+fn has_actions(cluster: &Cluster) -> bool {
+    !cluster.config().initialization_actions.is_empty()
+}
+
+/// A cluster stays as it was made, whatever flags a later server has.
+fn has_view(control: &Control, cluster: &Cluster) -> bool {
+    has_actions(cluster)
+        && match cluster.private.prepared {
+            true => context::folder(control, cluster).join(ROOT).join(HOST_MOUNT).is_dir(),
+            false => !control.config.unconfined_init_actions,
+        }
+}
+
+/// Why the cluster has to wait for its tools, or cannot have them.
+pub(super) fn await_tools(control: &Control, key: &Key, cluster: &Cluster) -> std::result::Result<(), Readiness> {
+    if has_view(control, cluster) {
+        if !cfg!(target_os = "linux") {
+            return Err(Readiness::Failed(format!("Initialization actions need Linux's namespaces. {WAY_OUT}")));
+        }
+        control.tool(Tool::Bubblewrap, key)?;
+    }
+    let [conda_packages, _] = PACKAGE_PROPERTIES;
+    if has_actions(cluster) || cluster.properties().contains_key(conda_packages) {
+        control.tool(Tool::Micromamba, key)?;
+    }
+    Ok(())
+}
+
+/// Also lays what the cluster's actions have set over `properties`.
+pub(super) fn customization(
+    control: &Control,
+    cluster: &Cluster,
+    properties: &mut BTreeMap<String, String>,
+) -> Option<Customization> {
+    cluster.steps().first()?;
+    let (folder, cache) = (context::folder(control, cluster), &control.config.cache);
+    let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let view = has_view(control, cluster).then(|| {
+        // Not only the unit's own folder: executors write in their driver's.
+        let work_dir = control.config.runtime.work_dir(&cluster.public.cluster_uuid);
+        let units = work_dir.ancestors().nth(2).unwrap_or(&work_dir);
+        View {
+            bubblewrap: cache.tool(Tool::Bubblewrap).unwrap_or_default(),
+            cache: real(cache.folder()),
+            writable: vec![real(units), real(&control.config.clusters_folder).join(&cluster.public.cluster_uuid)],
+        }
+    });
+    let mut settings = Vec::new();
+    let read =
+        File::open(folder.join(SETTINGS_FILE)).and_then(|it| it.take(MAX_SETTINGS_BYTES).read_to_end(&mut settings));
+    let warnings = match read {
+        Ok(_) => hearth_engines::apply_settings(properties, &settings),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
+        Err(error) => vec![format!("The settings of initialization actions could not be read: {error}.")],
+    };
+    Some(Customization { view, micromamba: cache.tool(Tool::Micromamba).unwrap_or_default(), warnings })
+}
+
+/// Writes what the cluster's first step expects to find.
+pub(super) async fn prepare(control: &Control, cluster: ClusterContext) -> Result<()> {
+    let Some(own) = &cluster.customization else { return Ok(()) };
+    if let Some(view) = &own.view {
+        control.check_namespaces(&view.bubblewrap).await.map_err(|cause| {
+            let problem = "Initialization actions need user and mount namespaces, which this host refuses";
+            Error::new(Code::FailedPrecondition, format!("{problem} ({cause}). {WAY_OUT}"))
+        })?;
+    }
+    // What an interrupted attempt left has links to the host, which must not be written through.
+    delete(&cluster.folder.join(ROOT)).await.map_err(Error::internal)?;
+    for (path, text) in hearth_engines::tool_files(&cluster).into_iter().chain(hearth_engines::editable_files(&cluster))
+    {
+        let path = cluster.folder.join(path);
+        launch::write(&path, text.as_bytes()).await.map_err(Error::internal)?;
+        if text.starts_with("#!") {
+            tokio::fs::set_permissions(path, Permissions::from_mode(0o755)).await.map_err(Error::internal)?;
+        }
+    }
+    tokio::task::spawn_blocking(move || view::build(&cluster)).await.map_err(Error::internal)?.map_err(Error::internal)
+}
+
+pub(super) async fn delete(tree: &Path) -> io::Result<()> {
+    let tree = tree.to_owned();
+    tokio::task::spawn_blocking(move || view::delete(&tree)).await?
+}

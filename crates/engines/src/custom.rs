@@ -1,0 +1,133 @@
+//! A cluster with initialization actions or packages, which has a Python, a Spark home and commands of its own.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use hearth_runtime::UnitSpec;
+use serde::Deserialize;
+
+use crate::context::text;
+use crate::formats::read_properties;
+use crate::{ClusterContext, Properties, check_cluster_properties};
+
+/// In the cluster's folder: what its processes see as `/`.
+pub const ROOT: &str = "root";
+/// In [`ROOT`]: where the host's files are, read-only.
+pub const HOST_MOUNT: &str = ".host";
+/// In the cluster's folder: what the last action left under `/etc`.
+pub const SETTINGS_FILE: &str = "settings.json";
+
+/// A request to stop would end bubblewrap at once, and the unit with it. So bubblewrap ignores it, and the program
+/// under it does not.
+const IGNORE_STOP: &str = r#"trap "" TERM; exec "$@""#;
+const HEED_STOP: &str = "import os, signal as s, sys\n\
+    for number in s.SIGTERM, s.SIGPIPE, s.SIGXFSZ: s.signal(number, s.SIG_DFL)\n\
+    os.execv(sys.argv[1], sys.argv[1:])";
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Customization {
+    /// `None` runs the cluster's processes straight on the host.
+    pub view: Option<View>,
+    pub micromamba: PathBuf,
+    /// One for each setting of an action that is not used. Every driver's output starts with them.
+    pub warnings: Vec<String>,
+}
+
+/// The host's folders that keep their place in a cluster's view. No path has a link in it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct View {
+    pub bubblewrap: PathBuf,
+    pub cache: PathBuf,
+    pub writable: Vec<PathBuf>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Settings {
+    spark_defaults: String,
+    properties: Properties,
+}
+
+/// Lays the content of [`SETTINGS_FILE`] over a cluster's properties, with a warning for each one that is refused.
+pub fn apply_settings(properties: &mut BTreeMap<String, String>, settings: &[u8]) -> Vec<String> {
+    let settings: Settings = match serde_json::from_slice(settings) {
+        Ok(settings) => settings,
+        Err(error) => return vec![format!("The settings of initialization actions could not be read: {error}.")],
+    };
+    let spark =
+        read_properties(&settings.spark_defaults).into_iter().map(|(key, value)| (format!("spark:{key}"), value));
+    let mut warnings = Vec::new();
+    for setting in spark.chain(settings.properties) {
+        let setting = Properties::from([setting]);
+        match check_cluster_properties(&setting) {
+            Ok(()) => properties.extend(setting),
+            Err(problem) => warnings.push(format!("An initialization action's setting is ignored. {problem}.")),
+        }
+    }
+    warnings
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum User {
+    Server,
+    Root,
+}
+
+impl ClusterContext {
+    pub(crate) fn view(&self) -> Option<&View> {
+        self.customization.as_ref()?.view.as_ref()
+    }
+
+    pub(crate) fn python(&self) -> PathBuf {
+        self.own("python/bin/python").unwrap_or_else(|| self.install.python.clone())
+    }
+
+    pub(crate) fn spark_home(&self) -> PathBuf {
+        self.own("root/usr/lib/spark").unwrap_or_else(|| self.install.spark_home.clone())
+    }
+
+    /// What comes before the server's own `PATH`.
+    pub(crate) fn program_folders(&self) -> Vec<String> {
+        let own = ["tools/bin", "python/bin", "conda/bin"].into_iter().filter_map(|path| self.own(path));
+        own.chain([self.install.prefix.join("bin")]).map(text).collect()
+    }
+
+    fn own(&self, path: &str) -> Option<PathBuf> {
+        self.customization.as_ref().map(|_| self.folder.join(path))
+    }
+
+    /// Has the unit run in the cluster's view, if there is one.
+    pub(crate) fn confine(&self, spec: UnitSpec, work_dir: &Path, user: User) -> UnitSpec {
+        let Some(view) = self.view() else { return spec };
+        let mut argv = Vec::new();
+        let mut add = |words: &[&str]| argv.extend(words.iter().map(ToString::to_string));
+        add(&["/bin/sh", "-c", IGNORE_STOP, "sh", &text(&view.bubblewrap), "--unshare-user", "--cap-drop", "ALL"]);
+        if user == User::Root {
+            add(&["--uid", "0", "--gid", "0"]);
+            // Root's rights over files, and not over mounts.
+            ["CAP_CHOWN", "CAP_DAC_OVERRIDE", "CAP_FOWNER"].iter().for_each(|right| add(&["--cap-add", right]));
+        }
+        add(&["--bind", &text(self.folder.join(ROOT)), "/", "--ro-bind", "/", &format!("/{HOST_MOUNT}")]);
+        add(&["--dev", "/dev", "--proc", "/proc", "--ro-bind", "/proc/sys", "/proc/sys", "--ro-bind", "/sys", "/sys"]);
+        add(&["--ro-bind", &text(&view.cache), &text(&view.cache)]);
+        view.writable.iter().map(text).for_each(|folder| add(&["--bind", &folder, &folder]));
+        add(&["--chdir", &text(work_dir), "--", &text(&self.install.python), "-I", "-S", "-c", HEED_STOP]);
+        argv.extend(spec.argv);
+        UnitSpec { argv, ..spec }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::properties_of;
+
+    #[test]
+    fn an_actions_settings_win_unless_they_are_refused() {
+        let mut properties = properties_of([("spark:spark.a", "1"), ("spark:spark.b", "1")]);
+        let settings = br#"{"sparkDefaults": "spark.b 2\nspark.authenticate=false", "properties": {"core:c": "3"}}"#;
+        let warnings = apply_settings(&mut properties, settings);
+        assert_eq!(properties, properties_of([("spark:spark.a", "1"), ("spark:spark.b", "2"), ("core:c", "3")]));
+        assert!(matches!(&warnings[..], [only] if only.contains("spark.authenticate")), "{warnings:?}");
+    }
+}
