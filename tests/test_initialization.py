@@ -11,7 +11,7 @@ from .harness import REGION, SINGLE_NODE, Server, processes_of
 
 ACTIONS = Path(__file__).parent / "actions"
 WHEEL = "tiny-1.0-py3-none-any.whl"
-STORAGE = {"own source": True, "buckets": True}
+STORAGE = {"own source": True, "buckets": True, "other hosts": []}
 PLAIN = {"modules": [], "variable": None, "file": False, **STORAGE}
 
 

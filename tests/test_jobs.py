@@ -111,3 +111,13 @@ def test_long_output_arrives_whole(server, single):
     script = server.upload("chatty.py", "for line in range(400_000):\n    print(line)\n")
     output = server.result(server.submit(single, {"pysparkJob": {"mainPythonFileUri": script}}))
     assert output.endswith("".join(f"{line}\n" for line in range(400_000)))
+
+
+def test_a_job_id_that_is_used_again_has_new_output(server, single):
+    for name in ["first", "second"]:
+        job = {"reference": {"jobId": "again"}, "pysparkJob": {"mainPythonFileUri": f"gs://tests/{name}-absent.py"}}
+        server.submit(single, job)
+        assert "first" not in server.output("again") or name == "first"
+        server.ended("again")
+        assert f"{name}-absent.py" in server.output("again")
+        server.call("DELETE", f"{REGION}/jobs/again")

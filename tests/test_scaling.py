@@ -3,8 +3,8 @@
 from .harness import REGION, wait_for
 
 WORKERS = "config.worker_config.num_instances"
-# More than three workers have cores for, so that there is always a backlog.
-TASKS = 48
+# More than three four-core workers can run at once, so that there is always a backlog.
+TASKS = 24
 
 
 def started(folder):
@@ -13,8 +13,8 @@ def started(folder):
     return [tuple(line.split()) for line in log.read_text().splitlines()] if log.exists() else []
 
 
-def wait_for_tasks_on(folder, *instances):
-    wait_for(lambda: {instance for instance, _ in started(folder)} >= set(instances), f"tasks on {instances}")
+def cores(server, cluster, kind):
+    return int(server.cluster(cluster)["metrics"]["yarnMetrics"][f"yarn-vcores-{kind}"])
 
 
 def check_backlog_job(server, job_id, folder):
@@ -29,17 +29,17 @@ def test_a_leaving_worker_finishes_its_tasks_and_a_dead_one_is_replaced(server, 
     server.gcloud("dataproc clusters update resized --num-workers 3 --update-labels team=a")
     assert sorted(server.workers("resized")) == ["resized-w-0", "resized-w-1", "resized-w-2"]
     job_id = server.submit("resized", server.script("backlog.py", tmp_path, TASKS))
-    wait_for_tasks_on(tmp_path, "resized-w-0", "resized-w-1", "resized-w-2")
+    held = cores(server, "resized", "total")
+    wait_for(lambda: len(started(tmp_path)) == held, "a task on every core")
 
     two = {"config": {"workerConfig": {"numInstances": 2}}}
     operation = server.update_cluster("resized", WORKERS, two, "gracefulDecommissionTimeout=3600s")
     assert operation["metadata"]["description"] == "Remove 1 workers."
-    server.wait_for_output(job_id, "decommissioned")
+    wait_for(lambda: cores(server, "resized", "allocated") < held, "the master to decommission the worker")
     assert server.cluster("resized")["status"]["state"] == "UPDATING" and len(server.workers("resized")) == 3
-    before = len(started(tmp_path))
     (tmp_path / "go-resized-w-2").touch()
     server.succeeded(operation)
-    assert len(started(tmp_path)) == before, "the leaving worker took another task"
+    assert len(started(tmp_path)) == held, "the leaving worker took another task"
     assert sorted(server.workers("resized")) == server.cluster("resized")["config"]["workerConfig"]["instanceNames"]
     (tmp_path / "go").touch()
     check_backlog_job(server, job_id, tmp_path)
@@ -69,13 +69,10 @@ def test_a_backlog_adds_workers_and_its_end_removes_them(own_server, tmp_path):
 
         wait_for(reached, f"{workers} workers")
 
-    def pending():
-        return int(server.cluster("elastic")["metrics"]["yarnMetrics"]["yarn-vcores-pending"])
-
     job_id = server.submit("elastic", server.script("backlog.py", tmp_path, TASKS))
-    wait_for(pending, "a backlog")
+    wait_for(lambda: cores(server, "elastic", "pending"), "a backlog")
     after_cooldowns(3)
-    wait_for_tasks_on(tmp_path, "elastic-w-2")
+    wait_for(lambda: "elastic-w-2" in dict(started(tmp_path)), "a task on the new worker")
 
     (tmp_path / "go").touch()
     server.wait_for_output(job_id, "first")

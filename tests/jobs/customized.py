@@ -12,6 +12,14 @@ MODULES = sys.argv[1:]
 
 
 def look(_):
+    refused = []
+
+    def stay_on_this_machine(event, arguments):
+        if event == "socket.getaddrinfo" and arguments[0] not in ("127.0.0.1", "localhost"):
+            refused.append(arguments[0])
+            raise OSError("not this machine")
+
+    sys.addaudithook(stay_on_this_machine)
     from google.cloud import storage
 
     client = storage.Client()
@@ -21,6 +29,7 @@ def look(_):
         "file": os.path.exists("/usr/local/bin/hearth-test"),
         "own source": client.bucket("tests").blob("customized.py").download_as_text().startswith('"""Prints'),
         "buckets": "tests" in [bucket.name for bucket in client.list_buckets()],
+        "other hosts": refused,
     }
 
 

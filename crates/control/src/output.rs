@@ -48,11 +48,20 @@ impl Control {
         Ok(None)
     }
 
+    pub(crate) async fn has_output(&self, uri: &str) -> Result<bool> {
+        let (bucket, prefix) = bucket_and_name(uri);
+        Ok(self.config.storage.size(bucket, &format!("{prefix}.{:09}", 0)).await.map_err(Error::internal)?.is_some())
+    }
+
     /// Makes the bucket again if it was deleted, or the job that is writing could never end.
     pub(crate) async fn put_object(&self, location: &Location, uri: &str, content: Bytes) -> Result<()> {
-        let (bucket, name) = uri.trim_start_matches("gs://").split_once('/').unwrap_or_default();
+        let (bucket, name) = bucket_and_name(uri);
         let storage = &self.config.storage;
         storage.ensure_bucket(&location.project, bucket, &location.region).await.map_err(Error::internal)?;
         storage.put(bucket, name, content).await.map_err(Error::internal)
     }
+}
+
+fn bucket_and_name(uri: &str) -> (&str, &str) {
+    uri.trim_start_matches("gs://").split_once('/').unwrap_or_default()
 }

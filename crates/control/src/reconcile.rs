@@ -2,8 +2,10 @@
 
 use std::collections::HashSet;
 use std::convert::Infallible;
+use std::panic::AssertUnwindSafe;
 use std::time::{Duration, SystemTime};
 
+use futures::FutureExt;
 use hearth_aip::{Error, Result};
 use hearth_model::batch::Batch;
 use hearth_model::cluster::Cluster;
@@ -84,12 +86,17 @@ impl Control {
     }
 
     async fn pass(self, key: Key) {
-        let result = match key.kind.as_str() {
-            Cluster::KIND => clusters::reconcile(&self, &key).await,
-            Job::KIND => jobs::reconcile(&self, &key).await,
-            Batch::KIND => batches::reconcile(&self, &key).await,
-            _ => workflows::reconcile(&self, &key).await,
+        let pass = async {
+            match key.kind.as_str() {
+                Cluster::KIND => clusters::reconcile(&self, &key).await,
+                Job::KIND => jobs::reconcile(&self, &key).await,
+                Batch::KIND => batches::reconcile(&self, &key).await,
+                _ => workflows::reconcile(&self, &key).await,
+            }
         };
+        // A pass keeps nothing but what it commits, so one that panics can be tried again like any other.
+        let result =
+            AssertUnwindSafe(pass).catch_unwind().await.unwrap_or_else(|_| Err(Error::internal("a pass panicked")));
         match result {
             Ok(None) => {}
             Ok(Some(time)) => self.queue.wake_at(key.clone(), time),

@@ -28,7 +28,6 @@ pub struct Options {
 }
 
 pub async fn run(folders: &Folders, options: Options) -> Result<()> {
-    outer::restore()?;
     let location = options.location.location()?;
     let endpoint = folders.find_server(PATIENCE).await?;
     let endpoint = endpoint

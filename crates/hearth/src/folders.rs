@@ -1,7 +1,8 @@
 //! The state folder and the engine cache, and how a command finds the server of a state folder.
 
 use std::fs::{self, DirBuilder, File, TryLockError};
-use std::io::{self, Write};
+use std::io::{self, Seek, Write};
+use std::net::SocketAddr;
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf, absolute};
 use std::time::Duration;
@@ -32,7 +33,11 @@ pub struct Folders {
 }
 
 /// Held by the one server of a state folder. The locked file has the server's address once it is ready.
-pub struct ServerLock(File);
+pub struct ServerLock {
+    file: File,
+    /// Where the folder's last server listened, which is where the jobs that it left look for storage.
+    pub last_address: Option<SocketAddr>,
+}
 
 impl Folders {
     pub fn new(options: &Options) -> Result<Self> {
@@ -66,7 +71,7 @@ impl Folders {
         // Commands that look for the server hold the lock for an instant.
         for _ in 0..10 {
             match file.try_lock() {
-                Ok(()) => return Ok(file.set_len(0).map(|()| Some(ServerLock(file)))?),
+                Ok(()) => return Ok(Some(ServerLock::taken(file)?)),
                 Err(TryLockError::WouldBlock) => sleep(PROBE_INTERVAL).await,
                 Err(TryLockError::Error(error)) => return Err(error).context("could not lock the state folder"),
             }
@@ -115,8 +120,15 @@ impl Folders {
 }
 
 impl ServerLock {
+    fn taken(mut file: File) -> io::Result<Self> {
+        let last_address = io::read_to_string(&file)?.trim().trim_start_matches("http://").parse().ok();
+        file.set_len(0)?;
+        file.rewind()?;
+        Ok(Self { file, last_address })
+    }
+
     pub fn announce(&mut self, endpoint: &str) -> io::Result<()> {
-        self.0.write_all(format!("{endpoint}\n").as_bytes())
+        self.file.write_all(format!("{endpoint}\n").as_bytes())
     }
 }
 

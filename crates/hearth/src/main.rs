@@ -70,7 +70,7 @@ fn main() -> ExitCode {
 }
 
 fn dispatch(cli: Cli) -> Result<ExitCode> {
-    let folders = || Folders::new(&cli.folders);
+    let folders = || env::outer::restore().and_then(|()| Folders::new(&cli.folders));
     match cli.command {
         Command::Shim { folder } => hearth_runtime::shim::run(&folder)?,
         Command::Run(options) => return block_on(run::run(&folders()?, options)),

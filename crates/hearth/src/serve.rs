@@ -22,6 +22,9 @@ pub struct Options {
     /// Let POST /hearth/clock:advance?seconds=N move time forward, to test lifetimes and autoscaling
     #[arg(long)]
     movable_clock: bool,
+    /// Run initialization actions straight on the host, which they can then change: for hosts without user namespaces
+    #[arg(long)]
+    unconfined_init_actions: bool,
     /// Let clients set up by `hearth env --proxy` through to hosts that Hearth does not serve
     #[arg(long)]
     tunnel: bool,
@@ -39,11 +42,11 @@ fn sqlite_file(url: String) -> Result<PathBuf> {
 }
 
 pub async fn run(folders: &Folders, options: Options) -> Result<()> {
-    crate::env::outer::restore()?;
     ensure!(options.kubernetes.is_empty(), "--kubernetes is not supported: Hearth runs work on this host only");
     let settings = Settings {
         listen: options.listen,
         movable_clock: options.movable_clock,
+        unconfined_init_actions: options.unconfined_init_actions,
         database: options.database.map(sqlite_file).transpose()?,
     };
     let lock = folders.lock_for_server().await?.with_context(|| {

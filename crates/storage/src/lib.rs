@@ -96,6 +96,11 @@ impl Storage {
             && call::Parameters::of(uri).text("upload_id").is_some()
     }
 
+    /// Whether a bucket could have this name.
+    pub fn check_bucket_name(bucket: &str) -> Result<(), Error> {
+        names::check_bucket(bucket)
+    }
+
     /// Creates the bucket if it is absent. One that exists is left as it is, whichever project it belongs to.
     pub async fn ensure_bucket(&self, project: &str, bucket: &str, location: &str) -> Result<(), Error> {
         if self.catalog.find_bucket(bucket).await?.is_some() {

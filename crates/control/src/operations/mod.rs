@@ -3,7 +3,7 @@
 mod handlers;
 
 use hearth_aip::Result;
-use hearth_aip::message::pack;
+use hearth_aip::message::{pack, unpack};
 use hearth_api::Message;
 use hearth_api::longrunning::{self, operation};
 use hearth_model::location::Location;
@@ -82,8 +82,11 @@ impl Operation {
         location.member("operations", &crate::new_uuid())
     }
 
-    pub fn report(&mut self, metadata: &impl Message) {
-        self.public.metadata = Some(pack(metadata));
+    pub fn report<M: Message + PartialEq>(&mut self, metadata: &M) {
+        // Equal messages with maps can differ in their bytes, and a needless write would wake the owner again.
+        if unpack::<M>(self.public.metadata.as_ref()).as_ref() != Some(metadata) {
+            self.public.metadata = Some(pack(metadata));
+        }
         self.private.started = true;
     }
 

@@ -80,6 +80,16 @@ async fn begin(
             writes.extend(creation);
             cluster.public
         }
+        None if workflow
+            .private
+            .template
+            .encryption_config
+            .as_ref()
+            .is_some_and(|config| !config.kms_key.is_empty()) =>
+        {
+            let why = "Hearth refuses encryptionConfig with a clusterSelector: data is not encrypted with the key.";
+            return Err(Error::unimplemented(why));
+        }
         None => {
             clusters::select(control, location, &workflow.selector().cloned().unwrap_or_default()).await?.record.public
         }

@@ -1,7 +1,7 @@
 //! The server that a run uses: the one that the variables name, the state folder's, or one started for the run.
 
 use std::fs::File;
-use std::net::Ipv4Addr;
+use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -39,8 +39,10 @@ impl Connection {
                 return Ok(Self { client: Client::new(&endpoint, &folders.token()?)?, guest, hosted: None });
             }
             if let Some(lock) = folders.lock_for_server().await? {
+                let is_free = |address: &SocketAddr| address.ip().is_loopback() && TcpListener::bind(address).is_ok();
+                let listen = lock.last_address.filter(is_free).unwrap_or((Ipv4Addr::LOCALHOST, 0).into());
                 let settings =
-                    Settings { listen: (Ipv4Addr::LOCALHOST, 0).into(), database: None, movable_clock: false };
+                    Settings { listen, database: None, movable_clock: false, unconfined_init_actions: false };
                 let server = Server::open(folders, lock, settings).await?;
                 let client = Client::new(&server.endpoint, &folders.token()?)?;
                 let hosted =

@@ -49,7 +49,7 @@ pub async fn follow(client: &Client, location: &Location, name: &str) -> Result<
                 say(format_args!("Workflow succeeded in {:.1} s", follower.started.elapsed().as_secs_f64()));
                 return Ok(());
             }
-            Err(Error::Transport(_)) if last_contact.elapsed() < OUTAGE => {}
+            Err(Error::Transport(_) | Error::Refused { status: 500.., .. }) if last_contact.elapsed() < OUTAGE => {}
             Err(error) => return Err(error.into()),
         }
         tokio::time::sleep(INTERVAL).await;

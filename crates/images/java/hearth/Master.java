@@ -23,6 +23,7 @@ import org.apache.spark.deploy.master.ApplicationInfo;
 import org.apache.spark.deploy.master.ExecutorResourceDescription;
 import org.apache.spark.deploy.master.WorkerInfo;
 import org.apache.spark.deploy.master.WorkerState;
+import org.apache.spark.rpc.RpcCallContext;
 import org.apache.spark.rpc.RpcEndpointRef;
 import org.apache.spark.rpc.RpcEnv;
 import org.apache.spark.util.SparkUncaughtExceptionHandler;
@@ -87,7 +88,16 @@ public final class Master extends org.apache.spark.deploy.master.Master {
 
   @Override
   public PartialFunction<Object, BoxedUnit> receive() {
-    PartialFunction<Object, BoxedUnit> stock = super.receive();
+    return extended(super.receive());
+  }
+
+  @Override
+  public PartialFunction<Object, BoxedUnit> receiveAndReply(RpcCallContext context) {
+    return extended(super.receiveAndReply(context));
+  }
+
+  /** Every change to workers, jobs or executors comes as a message, so a report after each misses none. */
+  private PartialFunction<Object, BoxedUnit> extended(PartialFunction<Object, BoxedUnit> stock) {
     return new AbstractPartialFunction<>() {
       @Override
       public boolean isDefinedAt(Object message) {
@@ -122,13 +132,6 @@ public final class Master extends org.apache.spark.deploy.master.Master {
     } catch (IOException error) {
       throw new UncheckedIOException(error);
     }
-  }
-
-  /** Spark calls this after every change to its workers, jobs or executors. */
-  @Override
-  public void org$apache$spark$deploy$master$Master$$schedule() {
-    super.org$apache$spark$deploy$master$Master$$schedule();
-    report();
   }
 
   @Override

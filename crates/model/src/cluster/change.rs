@@ -64,6 +64,7 @@ impl Cluster {
             problems.require(primary != 0, || "workerConfig.numInstances must be at least 2".to_owned());
         }
         spec::check_config(&config, &mut problems);
+        spec::check_new_times(&config, self.config().lifecycle_config, now, &mut problems);
         problems.into_result()?;
         spec::fix_lifetimes(&mut config, now);
         Ok(self.reconfigure(config, grace, now))

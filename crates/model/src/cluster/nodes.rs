@@ -96,7 +96,11 @@ impl Cluster {
     /// the host has room for.
     pub(super) fn fit_nodes(&mut self, deadline: SystemTime) {
         let limit = self.private.worker_limit;
-        let primary = self.requested(Role::Worker).min(limit);
+        // New primary workers do not push out secondary ones that are still wanted.
+        let secondaries =
+            self.private.nodes.iter().filter(|node| node.role == Role::SecondaryWorker && node.leaves_by.is_none());
+        let kept = (secondaries.count() as u32).min(self.requested(Role::SecondaryWorker));
+        let primary = self.requested(Role::Worker).min(limit.saturating_sub(kept));
         let sizes = [
             1,
             primary,

@@ -161,7 +161,7 @@ impl Cluster {
                 self.enter(State::ErrorDueToUpdate, &failure.cause, pass.now);
                 pass.plan.finished = Some(Err(failure.cause.clone()));
             }
-            (State::ErrorDueToUpdate, _) if role != Role::Worker || others >= 2 => {}
+            (State::Running | State::ErrorDueToUpdate, _) if role != Role::Worker || others >= 2 => {}
             _ => return false,
         }
         self.give_up(&instance);

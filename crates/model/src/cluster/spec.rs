@@ -9,10 +9,10 @@ use hearth_api::dataproc::cluster_config::ClusterType;
 use hearth_api::dataproc::instance_group_config::Preemptibility;
 use hearth_api::dataproc::lifecycle_config::{StopTtl, Ttl};
 use hearth_api::dataproc::{
-    self, ClusterConfig, GceClusterConfig, InstanceGroupConfig, ShieldedInstanceConfig, node_group,
+    self, ClusterConfig, GceClusterConfig, InstanceGroupConfig, LifecycleConfig, ShieldedInstanceConfig, node_group,
 };
 
-use super::{Cluster, PACKAGE_PROPERTIES, Private, State};
+use super::{Cluster, PACKAGE_PROPERTIES, Private, Role, State};
 use crate::job::CONCURRENCY_PROPERTY;
 use crate::location::Location;
 use crate::time::{DAY, MINUTE};
@@ -40,6 +40,7 @@ pub fn accept(
         format!("cluster.projectId '{}' does not match the request's project '{}'", public.project_id, location.project)
     });
     check_config(public.config.get_or_insert_default(), &mut problems);
+    check_new_times(public.config.get_or_insert_default(), None, now, &mut problems);
     problems.into_result()?;
     let mut warnings = fields::review(&public)?;
 
@@ -75,6 +76,12 @@ pub fn accept(
     uuid.clone_into(&mut public.cluster_uuid);
 
     let mut cluster = Cluster { public, private: Private { location, ..Private::default() } };
+    if cluster.requested(Role::SecondaryWorker) > 0
+        && cluster.machine(Role::SecondaryWorker) != cluster.worker_machine()
+    {
+        let warning = "secondaryWorkerConfig.machineTypeUri is recorded but has no effect: all workers have one size.";
+        warnings.push(warning.to_owned());
+    }
     cluster.enter(State::Creating, "", now);
     Ok((cluster, warnings))
 }
@@ -159,6 +166,23 @@ fn check_lifetimes(config: &ClusterConfig, problems: &mut Problems) {
         ("autoStopTtl", stop, 10),
     ] {
         time::check(&format!("lifecycleConfig.{field}"), ttl, minutes * MINUTE..=14 * DAY, problems);
+    }
+}
+
+/// A time in the past would end the cluster at once. One that it had already may have passed since.
+pub(super) fn check_new_times(
+    config: &ClusterConfig,
+    before: Option<LifecycleConfig>,
+    now: SystemTime,
+    problems: &mut Problems,
+) {
+    let (given, before) = (config.lifecycle_config.unwrap_or_default(), before.unwrap_or_default());
+    let is_ahead = |at| time::instant(Some(at)).is_some_and(|at| at > now);
+    if let Some(Ttl::AutoDeleteTime(at)) = given.ttl.filter(|_| given.ttl != before.ttl) {
+        problems.require(is_ahead(at), || "lifecycleConfig.autoDeleteTime must be in the future".to_owned());
+    }
+    if let Some(StopTtl::AutoStopTime(at)) = given.stop_ttl.filter(|_| given.stop_ttl != before.stop_ttl) {
+        problems.require(is_ahead(at), || "lifecycleConfig.autoStopTime must be in the future".to_owned());
     }
 }
 

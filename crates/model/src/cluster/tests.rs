@@ -174,6 +174,13 @@ fn a_worker_leaves_when_it_is_drained_or_its_time_is_up() {
 }
 
 #[test]
+fn more_primary_workers_do_not_push_out_secondary_ones() {
+    let mut world = World::running(json!({"secondaryWorkerConfig": {"numInstances": 2}}));
+    set_workers(&mut world, 4, Duration::ZERO);
+    assert_eq!(world.workers(), ["c-sw-0000", "c-sw-0001", "c-w-0", "c-w-1"]);
+}
+
+#[test]
 fn initialization_runs_in_order_on_each_node_once() {
     let mut world = World::new(json!({
         "initializationActions": [{"executableFile": "gs://a"}, {"executableFile": "gs://b"}],

@@ -43,6 +43,8 @@ pub struct Private {
     pub master_url: Option<String>,
     /// Why Hearth is ending the attempt, when no user asked it to.
     aborted: Option<String>,
+    /// Whether the cluster could run another attempt after the one that is being aborted.
+    may_restart: bool,
 }
 
 impl Job {
@@ -79,6 +81,11 @@ impl Job {
         format!("{}-driver-{}", self.public.job_uuid, self.private.attempt)
     }
 
+    /// A URI for the output of this attempt that no other attempt or job of this id has had.
+    pub fn own_output_uri(&self) -> String {
+        format!("{}{}/driveroutput", self.public.driver_control_files_uri, self.unit())
+    }
+
     pub fn is_cancelling(&self) -> bool {
         matches!(self.state(), State::CancelPending | State::CancelStarted)
     }
@@ -101,6 +108,7 @@ impl Job {
     /// Ends the job in ERROR, as soon as its driver has stopped.
     pub fn abort(&mut self, reason: String) {
         self.private.aborted.get_or_insert(reason);
+        self.private.may_restart = false;
     }
 
     pub fn check_deletable(&self) -> Result<()> {

@@ -37,6 +37,7 @@ impl Job {
         let cluster = seen.cluster.filter(|cluster| cluster.public.cluster_uuid == self.cluster_uuid());
         if self.private.aborted.is_none() {
             self.private.aborted = self.reason_to_abort(cluster);
+            self.private.may_restart = cluster.is_some_and(Cluster::accepts_jobs);
         }
         // Stopping a unit that has not started ends it too, so every attempt concludes the same way.
         if self.is_cancelling() || self.private.aborted.is_some() {
@@ -82,6 +83,7 @@ impl Job {
             (State::CancelStarted, ..) | (State::CancelPending, _, Unit::Failed(_)) => {
                 self.enter(State::Cancelled, "", now)
             }
+            (_, Some(reason), _) if self.private.may_restart => self.fail_attempt(&reason, now),
             (_, Some(reason), _) => self.fail(&reason, now),
             (_, None, Unit::Failed(cause)) => self.fail_attempt(cause, now),
             _ => {
@@ -123,8 +125,7 @@ impl Job {
         self.private.attempt += 1;
         self.private.admitted_mb = None;
         // A new URI is how clients learn of a new attempt.
-        self.public.driver_output_resource_uri =
-            format!("{}attempt-{}/driveroutput", self.public.driver_control_files_uri, self.private.attempt);
+        self.public.driver_output_resource_uri = self.own_output_uri();
     }
 
     fn fail(&mut self, cause: &str, now: SystemTime) {

@@ -61,6 +61,19 @@ fn a_job_ends_with_its_master() {
 }
 
 #[test]
+fn a_restartable_job_outlives_its_master() {
+    let (mut job, mut cluster) = submitted(json!({"scheduling": {"maxFailuresTotal": 1}}));
+    pass(&mut job, &cluster, Unit::Absent);
+    cluster.private.master_url = Some("another".into());
+    assert_eq!(pass(&mut job, &cluster, Unit::Starting), Action::Stop);
+    pass(&mut job, &cluster, Unit::Failed("stopped".into()));
+    assert_eq!(
+        (pass(&mut job, &cluster, Unit::Absent), job.private.master_url),
+        (Action::Start, Some("another".into()))
+    );
+}
+
+#[test]
 fn restarts_stop_at_the_first_limit_reached() {
     for (scheduling, attempts) in
         [(json!({}), 1), (json!({"maxFailuresPerHour": 2}), 3), (json!({"maxFailuresTotal": 99}), 5)]

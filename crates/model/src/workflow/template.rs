@@ -1,6 +1,6 @@
 //! What makes a template fit to store. Its jobs and its cluster are checked when it runs, with their parameters in.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use hearth_aip::Result;
 use hearth_aip::error::Problems;
@@ -66,24 +66,21 @@ fn check_steps(steps: &[OrderedJob], problems: &mut Problems) {
     }
 }
 
-fn find_cycle<'a>(mut stuck: BTreeMap<&'a str, &'a OrderedJob>) -> Option<Vec<&'a str>> {
-    let blocker = |step: &'a OrderedJob, stuck: &BTreeMap<&str, _>| {
-        step.prerequisite_step_ids.iter().map(String::as_str).find(|id| stuck.contains_key(id))
+fn find_cycle<'a>(steps: BTreeMap<&'a str, &'a OrderedJob>) -> Option<Vec<&'a str>> {
+    let known = |step: &&'a OrderedJob| -> BTreeSet<&'a str> {
+        step.prerequisite_step_ids.iter().map(String::as_str).filter(|id| steps.contains_key(id)).collect()
     };
-    loop {
-        let free: Vec<&str> =
-            stuck.iter().filter(|(_, step)| blocker(step, &stuck).is_none()).map(|(id, _)| *id).collect();
-        if free.is_empty() {
-            break;
-        }
-        for id in free {
-            stuck.remove(id);
+    let mut stuck: BTreeMap<&str, BTreeSet<&str>> = steps.iter().map(|(id, step)| (*id, known(step))).collect();
+    while let Some(free) = stuck.iter().find(|(_, waits_for)| waits_for.is_empty()).map(|(id, _)| *id) {
+        stuck.remove(free);
+        for waits_for in stuck.values_mut() {
+            waits_for.remove(free);
         }
     }
     // Every step that is left waits for another that is left, so following them must come round.
     let mut trail = vec![*stuck.keys().next()?];
     loop {
-        let next = blocker(stuck.get(trail.last()?)?, &stuck)?;
+        let next = *stuck.get(trail.last()?)?.first()?;
         let seen_at = trail.iter().position(|id| *id == next);
         trail.push(next);
         if let Some(start) = seen_at {
