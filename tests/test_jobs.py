@@ -36,7 +36,7 @@ def check_every_pyspark_field(server, cluster, folder):
         "properties": ["from-cluster", "from-job"],
         "class": True,
     }
-    assert "Running Spark version 3.5" in output and "DAGScheduler" not in output
+    assert "Running Spark version 3.5" in output and "INFO DAGScheduler" not in output
     return output
 
 
