@@ -116,7 +116,7 @@ def test_an_iam_policy_has_an_etag_and_goes_with_its_resource(server):
         ("GET", "clusters?filter=status.state=FINE", None, "INVALID_ARGUMENT", "'FINE'"),
         ("GET", "jobs?pageToken=x", None, "INVALID_ARGUMENT", "page_token"),
         ("POST", "clusters/aa:repair", {}, "UNIMPLEMENTED", "RepairCluster"),
-        ("POST", "jobs:submit", {"job": {"flinkJob": {}}}, "UNIMPLEMENTED", "flinkJob"),
+        ("POST", "jobs:submit", {"job": {"flinkJob": {}}}, "INVALID_ARGUMENT", "flinkJob"),
         ("POST", "sessions?sessionId=abcd", {}, "UNIMPLEMENTED", "CreateSession"),
         ("POST", "sessionTemplates", {}, "UNIMPLEMENTED", "CreateSessionTemplate"),
     ],

@@ -79,7 +79,7 @@ def test_a_job_type_that_is_not_built_is_stored_and_refused_when_run(server):
     flink = step("stream", {"flinkJob": {"mainClass": "a.B"}})
     stored = server.call("POST", TEMPLATES, {"id": "flink", **managed(flink)})
     status, message = server.refusal("POST", f"{stored['name']}:instantiate", {})
-    assert status == "UNIMPLEMENTED" and "Step 'stream'" in message and "flinkJob" in message
+    assert status == "INVALID_ARGUMENT" and "Step 'stream'" in message and "flinkJob" in message
 
 
 def test_a_workflow_survives_sigkill_and_runs_each_step_once(own_server, tmp_path):

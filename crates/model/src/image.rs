@@ -37,7 +37,7 @@ pub fn resolve(requested: &str) -> Result<Resolved> {
             version: requested.to_owned(),
             warning: Some(format!("Image {requested} runs as image 2.2 does: on Spark 3.5, Java 17 and Python 3.11.")),
         }),
-        None => Err(Error::unimplemented(format!("Hearth does not have imageVersion '{requested}'. Use 2.2 or 2.3."))),
+        None => Err(Error::invalid(format!("Hearth does not have imageVersion '{requested}'. Use 2.2 or 2.3."))),
     }
 }
 
@@ -60,7 +60,7 @@ pub fn resolve_runtime(requested: &str) -> Result<Resolved> {
             version: requested.to_owned(),
             warning: Some(format!("Runtime {requested} runs on Spark 3.5, Java 17 and Python 3.11.")),
         }),
-        None => Err(Error::unimplemented(format!(
+        None => Err(Error::invalid(format!(
             "Hearth does not have runtimeConfig.version '{requested}'. Use 1.2, 2.2 or 2.3."
         ))),
     }
@@ -76,7 +76,7 @@ mod tests {
     fn versions_resolve_warn_or_are_refused() {
         assert_eq!(resolve("2.3-ubuntu22").unwrap(), Resolved { version: "2.3.37-ubuntu22".into(), warning: None });
         assert!(resolve("1.3-deb9").unwrap().warning.unwrap().contains("Spark 3.5"));
-        assert_eq!(resolve("3.0").unwrap_err().code, hearth_aip::Code::Unimplemented);
+        assert_eq!(resolve("3.0").unwrap_err().code, hearth_aip::Code::InvalidArgument);
     }
 
     proptest! {

@@ -15,7 +15,7 @@ const EMPTY: &str = "type.googleapis.com/google.protobuf.Empty";
 
 /// Reads a request body. `path` is the request field that the body fills, for error messages.
 pub fn parse(descriptor: MessageDescriptor, path: &str, text: &[u8]) -> Result<DynamicMessage> {
-    let reader = Reader::default();
+    let reader = Reader::for_requests();
     let mut json = serde_json::Deserializer::from_slice(text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(text));
     let message = reader.message(descriptor, path, &mut json).and_then(|message| json.end().map(|()| message));
     message.map_err(|error| {
@@ -88,7 +88,7 @@ mod tests {
         assert!(complaint::<WorkflowTemplate>(r#"{"dagTimeout":"30m"}"#).contains("'dag_timeout'"));
         assert!(complaint::<Job>(r#"{"sparkJob":{"args":["a",1]}}"#).contains("'spark_job.args[1]'"));
         assert!(complaint::<Job>(r#"{"sparkJob":{},"pigJob":{}}"#).contains("oneof field 'type_job' is already set"));
-        assert!(complaint::<Job>(r#"{"jobUuid":"a","job_uuid":"b"}"#).contains("given twice"));
+        assert!(complaint::<Job>(r#"{"jobUuid":"a","jobUuid":"b"}"#).contains("given twice"));
         assert!(complaint::<Job>(r#"{"status":{"state":"FINE"}}"#).contains("'status.state'"));
     }
 
@@ -97,6 +97,15 @@ mod tests {
         let text = format!(r#"{{"response":{{"@type":"{EMPTY}"}}}}"#);
         let operation = parse(hearth_api::longrunning::Operation::descriptor(), "", text.as_bytes()).unwrap();
         assert_eq!(write(&operation, false).unwrap(), text.as_bytes());
+    }
+
+    #[test]
+    fn the_name_that_gclouds_command_line_gives_wins_over_the_files() {
+        for text in
+            [r#"{"clusterName":"flag","cluster_name":"file"}"#, r#"{"cluster_name":"file","clusterName":"flag"}"#]
+        {
+            assert_eq!(from_str::<Cluster>(text).unwrap().cluster_name, "flag");
+        }
     }
 
     #[test]

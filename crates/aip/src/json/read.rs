@@ -13,9 +13,16 @@ use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, MapAccess, Seq
 #[derive(Default)]
 pub struct Reader {
     complaint: RefCell<Option<String>>,
+    /// Whether a field may be given in both spellings, of which camelCase wins.
+    takes_both_spellings: bool,
 }
 
 impl Reader {
+    /// gcloud passes on a file's snake_case keys unread, beside the camelCase ones that it sets from its arguments.
+    pub fn for_requests() -> Self {
+        Self { takes_both_spellings: true, ..Self::default() }
+    }
+
     pub fn message<'de, D: Deserializer<'de>>(
         &self,
         descriptor: MessageDescriptor,
@@ -102,15 +109,18 @@ impl<'de> Visitor<'de> for Fields<'_> {
         let Self { reader, ref descriptor, path } = self;
         let mut message = DynamicMessage::new(descriptor.clone());
         let mut seen = HashSet::new();
-        while let Some(field) = map.next_key_seed(Name(&self))? {
+        while let Some((field, is_camel_case)) = map.next_key_seed(Name(&self))? {
             let path = if path.is_empty() { field.name().to_owned() } else { format!("{path}.{}", field.name()) };
             let slot = Slot { reader, kind: field.kind(), shape: Shape::of(&field), path: &path };
             let Some(value) = map.next_value_seed(slot)? else { continue };
-            if !seen.insert(field.number()) {
+            if !seen.insert((field.number(), is_camel_case && reader.takes_both_spellings)) {
                 return Err(reader.complain(format!("Invalid value at '{path}': the field is given twice")));
             }
+            if !is_camel_case && seen.contains(&(field.number(), true)) {
+                continue;
+            }
             if let Some(oneof) = field.containing_oneof()
-                && oneof.fields().any(|member| message.has_field(&member))
+                && oneof.fields().any(|member| member != field && message.has_field(&member))
             {
                 let (name, key) = (oneof.name(), field.json_name());
                 return Err(reader.complain(format!(
@@ -123,27 +133,29 @@ impl<'de> Visitor<'de> for Fields<'_> {
     }
 }
 
-/// A key of an object. Refusing it while it is read gives the error the key's own line.
+/// A key of an object, read as its field and whether it is in camelCase. Refusing it while it is read gives the error
+/// the key's own line.
 struct Name<'a>(&'a Fields<'a>);
 
 impl<'de> DeserializeSeed<'de> for Name<'_> {
-    type Value = FieldDescriptor;
+    type Value = (FieldDescriptor, bool);
 
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<FieldDescriptor, D::Error> {
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Self::Value, D::Error> {
         deserializer.deserialize_str(self)
     }
 }
 
 impl Visitor<'_> for Name<'_> {
-    type Value = FieldDescriptor;
+    type Value = (FieldDescriptor, bool);
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str("a field name")
     }
 
-    fn visit_str<E: de::Error>(self, key: &str) -> Result<FieldDescriptor, E> {
+    fn visit_str<E: de::Error>(self, key: &str) -> Result<Self::Value, E> {
         let Fields { reader, descriptor, path } = self.0;
-        descriptor.get_field_by_json_name(key).or_else(|| descriptor.get_field_by_name(key)).ok_or_else(|| {
+        let camel_case = descriptor.get_field_by_json_name(key).map(|field| (field, true));
+        camel_case.or_else(|| Some((descriptor.get_field_by_name(key)?, false))).ok_or_else(|| {
             let at = if path.is_empty() { String::new() } else { format!(" at '{path}'") };
             reader.complain(format!("Invalid JSON payload received. Unknown name {key:?}{at}: Cannot find field."))
         })

@@ -88,7 +88,7 @@ async fn begin(
             .is_some_and(|config| !config.kms_key.is_empty()) =>
         {
             let why = "Hearth refuses encryptionConfig with a clusterSelector: data is not encrypted with the key.";
-            return Err(Error::unimplemented(why));
+            return Err(Error::invalid(why));
         }
         None => {
             clusters::select(control, location, &workflow.selector().cloned().unwrap_or_default()).await?.record.public

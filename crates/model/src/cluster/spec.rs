@@ -54,7 +54,7 @@ pub fn accept(
         warnings.push("masterConfig.numInstances is recorded but has no effect: one master runs.".to_owned());
     }
     if config.cluster_type() == ClusterType::ZeroScale {
-        return Err(Error::unimplemented("Hearth refuses config.clusterType ZERO_SCALE: use STANDARD or SINGLE_NODE."));
+        return Err(Error::invalid("Hearth refuses config.clusterType ZERO_SCALE: use STANDARD or SINGLE_NODE."));
     }
     let automatic_zone = config.gce_cluster_config.as_ref().is_none_or(|gce| gce.zone_uri.is_empty());
     fill_defaults(config, &location)?;

@@ -15,7 +15,8 @@ pub enum Class {
     Recorded,
     /// It is stored and returned, but a user could count on it, so the operation carries this warning.
     Warned(&'static str),
-    /// Ignoring it would mislead, so the request fails with this reason.
+    /// Ignoring it would mislead, so the request fails with this reason. That is INVALID_ARGUMENT, because gcloud
+    /// retries UNIMPLEMENTED as a fault of the server and then buries its message.
     Refused(&'static str),
 }
 
@@ -37,7 +38,7 @@ fn review_message(message: &DynamicMessage, path: &str, warnings: &mut Vec<Strin
         let path = format!("{path}{}", field.json_name());
         match class_of(&field) {
             Some(Class::Refused(reason)) => {
-                return Err(Error::unimplemented(format!("Hearth refuses {path}: {reason}")));
+                return Err(Error::invalid(format!("Hearth refuses {path}: {reason}")));
             }
             Some(Class::Warned(reason)) => warnings.push(format!("{path} is recorded but has no effect: {reason}")),
             Some(Class::Recorded) => {}

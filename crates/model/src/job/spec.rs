@@ -76,7 +76,7 @@ pub fn accept(requested: &dataproc::Job, cluster: &Cluster, uuid: &str, now: Sys
 
 pub fn workload(job: &dataproc::Job) -> Result<Workload> {
     let not_built = |field| {
-        Err(Error::unimplemented(format!("Hearth cannot run {field}. It runs sparkJob, pysparkJob and sparkSqlJob.")))
+        Err(Error::invalid(format!("Hearth cannot run {field}. It runs sparkJob, pysparkJob and sparkSqlJob.")))
     };
     let mut workload =
         match job.type_job.clone().ok_or_else(|| Error::invalid("The job must have a type, such as pysparkJob"))? {

@@ -38,7 +38,7 @@ fn gclouds_generation_suffix_is_dropped_and_a_folder_name_is_kept() {
 #[test]
 fn a_job_type_that_is_not_built_is_refused_by_name() {
     let error = check(&parse(json!({"hiveJob": {"queryFileUri": "gs://b/q"}}))).unwrap_err();
-    assert!(error.code == hearth_aip::Code::Unimplemented && error.message.contains("hiveJob"));
+    assert!(error.code == hearth_aip::Code::InvalidArgument && error.message.contains("hiveJob"));
 }
 
 #[test]
