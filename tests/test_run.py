@@ -91,3 +91,8 @@ def test_a_run_that_hosts_the_server_waits_for_its_guest(data_dir, tmp_path):
         (tmp_path / "guest-go").touch()
         assert (guest.wait(timeout=120), host.wait(timeout=120)) == (0, 0)
     assert not processes_of(data_dir)
+
+
+def test_eval_of_env_fails_without_a_server(data_dir):
+    result = run(["sh", "-c", 'eval "$("$0" --data-dir "$1" env)"', HEARTH, data_dir], OUTSIDE, check=False)
+    assert result.returncode == 1 and "start one with `hearth serve`" in result.stderr

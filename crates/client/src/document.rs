@@ -32,8 +32,14 @@ fn parse<M: Message>(bytes: &[u8]) -> Result<M, String> {
         std::str::from_utf8(bytes).map_err(|error| format!("the file is not UTF-8 ({error}); save it as UTF-8"))?;
     let reader = Reader::default();
     let message = serde_saphyr::with_deserializer_from_str(text, |yaml| reader.message(M::descriptor(), "", yaml));
-    typed(&message.map_err(|error| error.without_snippet().to_string().replace("Invalid JSON payload received. ", ""))?)
-        .map_err(|error| error.message)
+    typed(&message.map_err(|error| {
+        error
+            .without_snippet()
+            .to_string()
+            .replace("Invalid JSON payload received. ", "")
+            .replace(": Cannot find field.", ",")
+    })?)
+    .map_err(|error| error.message)
 }
 
 #[cfg(test)]

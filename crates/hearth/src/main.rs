@@ -8,6 +8,7 @@ mod serve;
 mod server;
 mod signals;
 
+use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -75,7 +76,12 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
         Command::Shim { folder } => hearth_runtime::shim::run(&folder)?,
         Command::Run(options) => return block_on(run::run(&folders()?, options)),
         Command::Serve(options) => block_on(serve::run(&folders()?, options))?,
-        Command::Env(options) => block_on(env::run(&folders()?, options))?,
+        // So that `eval "$(hearth env)"` fails too, and a script does not go on to use Google's own service.
+        Command::Env(options) => {
+            folders().and_then(|folders| block_on(env::run(&folders, options))).inspect_err(|_| {
+                let _ = writeln!(std::io::stdout(), "false");
+            })?
+        }
         Command::Engines(command) => block_on(engines::run(&folders()?, command))?,
     }
     Ok(ExitCode::SUCCESS)
@@ -91,6 +97,5 @@ fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
 
 /// A line on stderr. A closed terminal must not stop a clean-up, so this cannot fail.
 fn say(line: impl std::fmt::Display) {
-    use std::io::Write;
     let _ = writeln!(std::io::stderr(), "{line}");
 }

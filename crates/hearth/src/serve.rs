@@ -58,7 +58,10 @@ pub async fn run(folders: &Folders, options: Options) -> Result<()> {
     let mut interrupts = Interrupts::catch()?;
     let server = Server::open(folders, lock, settings).await?.with_tunnel(options.tunnel);
     say(format_args!("Hearth is serving {} from {}", server.endpoint, folders.data.display()));
-    say("To point gcloud and Terraform at it: eval \"$(hearth env)\"");
+    say(format_args!(
+        "To point gcloud and Terraform at it: eval \"$(hearth env --data-dir '{}')\"",
+        folders.data.display()
+    ));
     tokio::select! {
         result = server.run() => result?,
         () = interrupts.next() => say("Stopped. Clusters and jobs keep running, and the next server takes them up."),

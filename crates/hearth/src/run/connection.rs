@@ -24,6 +24,7 @@ impl Connection {
         if let Some(endpoint) = std::env::var("HEARTH_ENDPOINT").ok().filter(|endpoint| !endpoint.is_empty())
             && folders.find_server(Duration::ZERO).await?.as_ref() != Some(&endpoint)
         {
+            ensure!(endpoint.contains("://"), "HEARTH_ENDPOINT must be a URL, such as http://{endpoint}");
             let token = std::env::var("HEARTH_TOKEN").context("HEARTH_ENDPOINT is set, and HEARTH_TOKEN is not")?;
             let client = Client::new(&endpoint, &token)?;
             ensure!(

@@ -46,7 +46,8 @@ fn parameter(text: &str) -> Result<(String, String)> {
 pub async fn run(folders: &Folders, options: Options) -> Result<ExitCode> {
     let location = options.location.location()?;
     let mut template = read(&options)?;
-    let staging = Staging::plan(&mut template, options.file.parent().unwrap_or(Path::new("")), &location)?;
+    let staging = Staging::plan(&mut template, options.file.parent().unwrap_or(Path::new("")), &location)
+        .with_context(|| options.file.display().to_string())?;
     let connection = Connection::open(folders).await?;
     if connection.is_on_this_host() {
         // The server would do this too, but its progress bars are not on this terminal.

@@ -54,6 +54,7 @@ impl Staging {
     fn stage(&mut self, uri: &str, base: &Path) -> Result<String> {
         let (path, alias) = uri.split_at(uri.rfind('#').unwrap_or(uri.len()));
         let file = base.join(path);
+        ensure!(!file.is_dir(), "it is a folder; pack it, and name the archive in archiveUris");
         ensure!(file.is_file(), "there is no file at {}", file.display());
         // A folder for each file, because a job finds its files by their own names and two may share one.
         let index = self.files.iter().position(|(known, _)| *known == file).unwrap_or(self.files.len());
