@@ -108,7 +108,8 @@ pub(crate) async fn begin_delete(control: &Control, mut cluster: Stored<Cluster>
 impl Control {
     /// A job's credential reaches its own project's buckets only, so another project's could never work.
     pub(crate) async fn check_bucket(&self, location: &Location, bucket: &str) -> Result<()> {
-        hearth_storage::Storage::check_bucket_name(bucket).map_err(|error| Error::invalid(error.to_string()))?;
+        hearth_storage::Storage::check_bucket_name(bucket)
+            .map_err(|error| Error::invalid(format!("Invalid bucket '{bucket}'. {error}")))?;
         match self.config.storage.bucket_project(bucket).await.map_err(Error::internal)? {
             Some(owner) if owner != location.project => Err(Error::invalid(format!(
                 "Bucket '{bucket}' belongs to project '{owner}', not '{}'",
