@@ -7,9 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from .harness import REGION, ROOT, run
+from .harness import REGION, ROOT, processes_of, run
 from .scenario import check_pi
 
+WEST = "projects/local/locations/us-west1"
 PROVIDER = next(Path(os.environ["TEST_TERRAFORM_PLUGINS"]).rglob("terraform-provider-google*")).parent
 
 
@@ -68,7 +69,20 @@ def check_object(server, revision):
     assert server.download("gs://tf-object-bucket/jobs/main.py") == f"print({revision})\n".encode()
 
 
+def check_azure_client(server, revision):
+    assert "BEGIN CERTIFICATE" in server.call("GET", f"{WEST}/azureClients/tf-client")["pemCertificate"]
+
+
+def check_azure_cluster(server, revision):
+    cluster = server.call("GET", f"{WEST}/azureClusters/tf-azure")
+    assert (cluster["state"], cluster["description"]) == ("RUNNING", f"rev {revision}")
+    programs = {process.info["cmdline"][0] for process in processes_of(cluster["uid"])}
+    assert any(f"kubernetes-1.3{2 + revision}" in program and "kube-apiserver" in program for program in programs)
+
+
 CHECKS = {
+    "azure_client": check_azure_client,
+    "azure_cluster": check_azure_cluster,
     "autoscaling_policy": check_policy,
     "batch": check_batch,
     "cluster": check_cluster,

@@ -10,7 +10,7 @@ use hearth_images::{Bars, Cache, default_folder, platform};
 
 #[derive(Debug)]
 pub struct Clients {
-    /// For the front of `PATH`, in this order: `pytest`, `ruff` and `mypy`, then `gcloud` and `tofu`.
+    /// For the front of `PATH`, in this order: `pytest`, `ruff` and `mypy`, then `gcloud`, `tofu` and `kubectl`.
     pub bin_dirs: Vec<PathBuf>,
     /// Has the packages of `tests/requirements.txt`.
     pub python: PathBuf,
@@ -23,7 +23,7 @@ pub async fn install() -> Result<Clients> {
     let (cache, prefix) = programs().await?;
     let venv = virtual_environment(&cache, &prefix, "test-python", "requirements.txt").await?;
     Ok(Clients {
-        bin_dirs: vec![venv.join("bin"), prefix.join("bin")],
+        bin_dirs: vec![venv.join("bin"), prefix.join("bin"), environment(&cache, "kubectl").await?.join("bin")],
         python: venv.join("bin/python"),
         terraform_plugins: prefix.join("plugins"),
     })
@@ -40,10 +40,14 @@ pub async fn install_airflow() -> Result<PathBuf> {
 async fn programs() -> Result<(Cache, PathBuf)> {
     let folder = env::var_os("HEARTH_CACHE_DIR").map(PathBuf::from).or_else(default_folder);
     let cache = Cache::new(std::path::absolute(folder.context("there is no home folder; set HEARTH_CACHE_DIR")?)?);
-    let lock = fs::read_to_string(crate::workspace_root().join(format!("xtask/locks/clients.{}.lock", platform())))
-        .with_context(|| format!("the test clients have no lock for {}; `cargo xtask lock` writes one", platform()))?;
-    let prefix = cache.ensure_environment("clients", &lock, Arc::new(Bars::default())).await?;
+    let prefix = environment(&cache, "clients").await?;
     Ok((cache, prefix))
+}
+
+async fn environment(cache: &Cache, name: &str) -> Result<PathBuf> {
+    let lock = fs::read_to_string(crate::workspace_root().join(format!("xtask/locks/{name}.{}.lock", platform())))
+        .with_context(|| format!("{name} has no lock for {}; `cargo xtask lock` writes one", platform()))?;
+    Ok(cache.ensure_environment(name, &lock, Arc::new(Bars::default())).await?)
 }
 
 /// Packages go here, so that gcloud's own Python stays as it was published.

@@ -21,7 +21,7 @@ struct Environment {
     request: &'static [&'static str],
 }
 
-const ENVIRONMENTS: [Environment; 5] = [
+const ENVIRONMENTS: [Environment; 9] = [
     Environment {
         folder: "crates/images/locks",
         name: "spark-3.5",
@@ -41,6 +41,22 @@ const ENVIRONMENTS: [Environment; 5] = [
     Environment { folder: "crates/images/locks", name: "maven", request: &["--no-deps", "maven=3.9"] },
     Environment { folder: "crates/images/locks", name: "bubblewrap", request: &["bubblewrap"] },
     Environment { folder: "crates/images/locks", name: "micromamba", request: &["--no-deps", "micromamba"] },
+    Environment {
+        folder: "crates/images/locks",
+        name: "kubernetes-1.32.3",
+        request: &["kubernetes-server=1.32.3", "etcd"],
+    },
+    Environment {
+        folder: "crates/images/locks",
+        name: "kubernetes-1.33.4",
+        request: &["kubernetes-server=1.33.4", "etcd"],
+    },
+    Environment {
+        folder: "crates/images/locks",
+        name: "kubernetes-1.34.3",
+        request: &["kubernetes-server=1.34.3", "etcd"],
+    },
+    Environment { folder: "xtask/locks", name: "kubectl", request: &["kubernetes-client=1.34"] },
     Environment {
         folder: "xtask/locks",
         name: "clients",

@@ -1,8 +1,10 @@
 //! Update masks. gcloud writes them in snake case and Terraform in either.
 
-use prost_reflect::{Kind, MessageDescriptor};
+use hearth_api::Message;
+use prost_reflect::{DynamicMessage, Kind, MessageDescriptor, ReflectMessage};
 use prost_types::FieldMask;
 
+use crate::message::{reflect, typed};
 use crate::{Error, Result};
 
 /// The mask's paths in snake case, each checked against the resource and against the paths that may be updated.
@@ -19,6 +21,29 @@ pub fn paths(mask: Option<&FieldMask>, resource: &MessageDescriptor, updatable: 
     checked.collect()
 }
 
+/// The resource with the fields at `paths` as they are in `patch`. One that the patch lacks is cleared.
+pub fn apply<M: Message>(resource: &M, patch: &M, paths: &[String]) -> Result<M> {
+    let (mut resource, patch) = (reflect(resource)?, reflect(patch)?);
+    paths.iter().for_each(|path| copy(&mut resource, &patch, path));
+    typed(&resource)
+}
+
+fn copy(to: &mut DynamicMessage, from: &DynamicMessage, path: &str) {
+    let (name, rest) = path.split_once('.').unwrap_or((path, ""));
+    let Some(field) = to.descriptor().get_field_by_name(name) else { return };
+    match (rest, from.has_field(&field)) {
+        ("", true) => to.set_field(&field, from.get_field(&field).into_owned()),
+        ("", false) => to.clear_field(&field),
+        (_, false) if !to.has_field(&field) => {}
+        _ => {
+            if let Some((to, from)) = to.get_field_mut(&field).as_message_mut().zip(from.get_field(&field).as_message())
+            {
+                copy(to, from, rest);
+            }
+        }
+    }
+}
+
 fn canonical(path: &str, resource: &MessageDescriptor) -> Option<String> {
     let mut kind = Kind::Message(resource.clone());
     let mut names = Vec::new();
@@ -33,7 +58,6 @@ fn canonical(path: &str, resource: &MessageDescriptor) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
-    use hearth_api::Message;
     use hearth_api::dataproc::Cluster;
     use proptest::prelude::*;
 
@@ -48,6 +72,19 @@ mod tests {
     #[test]
     fn an_empty_mask_is_refused() {
         assert!(paths(None, &Cluster::descriptor(), &[WORKERS]).unwrap_err().message.contains("at least one path"));
+    }
+
+    #[test]
+    fn only_masked_fields_are_copied_or_cleared() {
+        let cluster = |text| crate::json::from_str::<Cluster>(text).unwrap();
+        let stored = cluster(r#"{"clusterName": "a", "labels": {"k": "v"}}"#);
+        let patch =
+            cluster(r#"{"clusterName": "b", "config": {"workerConfig": {"numInstances": 3, "imageUri": "i"}}}"#);
+        let paths = ["labels", WORKERS, "config.master_config.image_uri"].map(str::to_owned);
+        assert_eq!(
+            apply(&stored, &patch, &paths),
+            Ok(cluster(r#"{"clusterName": "a", "config": {"workerConfig": {"numInstances": 3}}}"#))
+        );
     }
 
     proptest! {

@@ -5,6 +5,7 @@ use prost::Message as _;
 use prost_reflect::{DynamicMessage, ReflectMessage, Value};
 use prost_types::Any;
 
+use crate::error::Problems;
 use crate::{Error, Result};
 
 pub fn reflect<M: Message>(message: &M) -> Result<DynamicMessage> {
@@ -40,6 +41,22 @@ fn clear_output_only(message: &mut DynamicMessage) {
             Value::Message(child) => clear_output_only(child),
             Value::List(items) => items.iter_mut().filter_map(Value::as_message_mut).for_each(clear_output_only),
             _ => {}
+        }
+    }
+}
+
+/// Names each required field that the message, which is at `path` in the request, leaves out.
+pub fn check_required<M: Message>(message: &M, path: &str, problems: &mut Problems) -> Result<()> {
+    reflect(message).map(|message| check_required_in(&message, path, problems))
+}
+
+fn check_required_in(message: &DynamicMessage, path: &str, problems: &mut Problems) {
+    for field in message.descriptor().fields().filter(hearth_api::is_required) {
+        problems.require(message.has_field(&field), || format!("{path}.{} is required", field.name()));
+    }
+    for (field, value) in message.fields() {
+        for child in value.as_list().unwrap_or(std::slice::from_ref(value)).iter().filter_map(Value::as_message) {
+            check_required_in(child, &format!("{path}.{}", field.name()), problems);
         }
     }
 }

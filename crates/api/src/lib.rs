@@ -13,6 +13,7 @@ mod generated {
 
 pub use generated::google;
 pub use google::cloud::dataproc::v1 as dataproc;
+pub use google::cloud::gkemulticloud::v1 as multicloud;
 pub use google::iam::v1 as iam;
 pub use google::longrunning;
 
@@ -37,6 +38,12 @@ pub fn descriptor(full_name: &str) -> MessageDescriptor {
 /// Whether only the server sets this field.
 pub fn is_output_only(field: &FieldDescriptor) -> bool {
     const NAMES: &[&str] = include!("generated/output_only.rs");
+    NAMES.binary_search(&field.full_name()).is_ok()
+}
+
+/// Whether the definition marks this field as required. Dataproc's marks are not what its service enforces.
+pub fn is_required(field: &FieldDescriptor) -> bool {
+    const NAMES: &[&str] = include!("generated/required.rs");
     NAMES.binary_search(&field.full_name()).is_ok()
 }
 

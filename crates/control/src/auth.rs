@@ -13,6 +13,9 @@ use sha2::{Digest, Sha256};
 use crate::Control;
 use crate::records::tag;
 
+/// The name of the server's owner.
+pub const OWNER: &str = "admin@hearth.local";
+
 /// 244 random bits.
 pub fn new_secret() -> String {
     format!("{}{}", uuid::Uuid::new_v4().simple(), uuid::Uuid::new_v4().simple())

@@ -3,6 +3,7 @@
 
 mod admission;
 mod auth;
+mod azure;
 mod batches;
 mod clock;
 mod clusters;
@@ -32,7 +33,7 @@ use hearth_runtime::Runtime;
 use hearth_storage::Storage;
 use hearth_store::{Key, Store};
 
-pub use auth::{loopback_token, new_secret};
+pub use auth::{OWNER, loopback_token, new_secret};
 pub use hearth_engines::Host;
 
 /// The back ends and settings that the control plane is given.
@@ -82,7 +83,11 @@ impl Control {
         Gateway::new(
             methods::handlers(self),
             Arc::new(self.clone()),
-            vec![Arc::new(clock::ClockMount(self.clone())), storage],
+            vec![
+                Arc::new(azure::access::ReviewMount(self.clone())),
+                Arc::new(clock::ClockMount(self.clone())),
+                storage,
+            ],
             proxy,
         )
     }

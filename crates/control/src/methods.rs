@@ -5,7 +5,7 @@ use hearth_api::methods::*;
 use hearth_gateway::Handlers;
 
 use crate::records::is_conflict;
-use crate::{Control, batches, clusters, iam, jobs, operations, policies, workflows};
+use crate::{Control, azure, batches, clusters, iam, jobs, operations, policies, workflows};
 
 /// How often a handler is run when other writers keep getting in first.
 const ATTEMPTS: usize = 50;
@@ -51,6 +51,23 @@ pub(crate) fn handlers(control: &Control) -> Handlers {
     table.add(DeleteWorkflowTemplate, workflows::templates::delete);
     table.add(InstantiateWorkflowTemplate, workflows::instantiate);
     table.add(InstantiateInlineWorkflowTemplate, workflows::instantiate_inline);
+
+    table.add(CreateAzureClient, azure::clients::create);
+    table.add(GetAzureClient, azure::clients::get);
+    table.add(ListAzureClients, azure::clients::list);
+    table.add(DeleteAzureClient, azure::clients::delete);
+
+    table.add(CreateAzureCluster, azure::clusters::create);
+    table.add(GetAzureCluster, azure::clusters::get);
+    table.add(ListAzureClusters, azure::clusters::list);
+    table.add(UpdateAzureCluster, azure::clusters::update);
+    table.add(DeleteAzureCluster, azure::clusters::delete);
+    table.add(GetAzureServerConfig, azure::clusters::server_config);
+    table.add(GenerateAzureAccessToken, azure::access::generate_token);
+    table.add(GetAzureOpenIdConfig, azure::access::openid_config);
+    table.add(GetAzureJsonWebKeys, azure::access::keys);
+    table.handlers.make_public(GetAzureOpenIdConfig);
+    table.handlers.make_public(GetAzureJsonWebKeys);
 
     table.add(GetIamPolicy, iam::get);
     table.add(SetIamPolicy, iam::set);

@@ -7,6 +7,7 @@ use std::time::{Duration, SystemTime};
 
 use futures::FutureExt;
 use hearth_aip::{Error, Result};
+use hearth_model::azure::ControlPlane;
 use hearth_model::batch::Batch;
 use hearth_model::cluster::Cluster;
 use hearth_model::job::Job;
@@ -16,10 +17,10 @@ use tokio::task::JoinSet;
 
 use crate::records::{Record, is_conflict, tag};
 use crate::units::owner_uuid;
-use crate::{Control, batches, clusters, jobs, lock, workflows};
+use crate::{Control, azure, batches, clusters, jobs, lock, workflows};
 
 const RETRY_AFTER: Duration = Duration::from_secs(2);
-const RECONCILED: [&str; 4] = [Cluster::KIND, Job::KIND, Batch::KIND, Workflow::KIND];
+const RECONCILED: [&str; 5] = [Cluster::KIND, ControlPlane::KIND, Job::KIND, Batch::KIND, Workflow::KIND];
 
 /// When the resource needs another pass even if nothing changes.
 pub(crate) type Next = Option<SystemTime>;
@@ -89,6 +90,7 @@ impl Control {
         let pass = async {
             match key.kind.as_str() {
                 Cluster::KIND => clusters::reconcile(&self, &key).await,
+                ControlPlane::KIND => azure::reconcile(&self, &key).await,
                 Job::KIND => jobs::reconcile(&self, &key).await,
                 Batch::KIND => batches::reconcile(&self, &key).await,
                 _ => workflows::reconcile(&self, &key).await,

@@ -42,11 +42,6 @@ pub(crate) trait Record: Sized + Clone + PartialEq {
     fn parts(&self) -> (&Self::Public, &Self::Private);
     fn name(&self) -> String;
 
-    /// The collection that lists it.
-    fn parent(&self) -> String {
-        self.name().rsplitn(3, '/').nth(2).unwrap_or_default().to_owned()
-    }
-
     fn tags(&self) -> Tags {
         Tags::new()
     }
@@ -114,7 +109,7 @@ fn put<R: Record>(record: &R, version: i64) -> Result<Write> {
 
     Ok(Write::Put(Document {
         kind: R::KIND.to_owned(),
-        parent: record.parent(),
+        parent: with_regions(record.name().rsplitn(3, '/').nth(2).unwrap_or_default()),
         name: record.name(),
         version,
         created: 0,
@@ -128,6 +123,14 @@ pub(crate) fn tags(labels: &BTreeMap<String, String>, active: bool, others: &[(&
     let activity = [(tag::ACTIVITY, if active { tag::ACTIVE } else { tag::NON_ACTIVE })];
     let others = others.iter().chain(&activity).map(|(tag, value)| ((*tag).to_owned(), (*value).to_owned()));
     labels.iter().map(|(key, value)| (format!("labels.{key}"), value.clone())).chain(others).collect()
+}
+
+/// `regions/` and `locations/` are two spellings of one place. Listings and operations are found by the first.
+pub(crate) fn with_regions(name: &str) -> String {
+    match name.splitn(4, '/').collect::<Vec<_>>()[..] {
+        ["projects", project, "locations", rest] => format!("projects/{project}/regions/{rest}"),
+        _ => name.to_owned(),
+    }
 }
 
 pub(crate) fn is_conflict(error: &Error) -> bool {

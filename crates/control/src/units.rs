@@ -1,5 +1,6 @@
 //! The runtime's units, in the terms of the planners.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use hearth_aip::{Error, Result};
@@ -51,6 +52,17 @@ impl Control {
         };
         let tail = String::from_utf8_lossy(&self.output_tail(id, TAIL_BYTES).await?).into_owned();
         Ok(Unit::Failed(hearth_engines::failure_cause(&tail).unwrap_or_else(|| with_last_lines(ending, &tail))))
+    }
+
+    /// Every unit whose id starts with `prefix`.
+    pub(crate) async fn observe_all(&self, prefix: &str) -> Result<BTreeMap<String, Unit>> {
+        let mut units = BTreeMap::new();
+        for id in
+            self.config.runtime.list().await.map_err(Error::internal)?.into_iter().filter(|id| id.starts_with(prefix))
+        {
+            units.insert(id.clone(), self.observe(&id).await?);
+        }
+        Ok(units)
     }
 
     pub(crate) async fn output_tail(&self, id: &str, bytes: usize) -> Result<Vec<u8>> {

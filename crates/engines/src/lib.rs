@@ -10,6 +10,7 @@ mod fit;
 mod formats;
 mod initialization;
 mod jvm;
+pub mod kubernetes;
 mod logging;
 mod properties;
 mod site;

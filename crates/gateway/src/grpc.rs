@@ -15,7 +15,7 @@ pub(crate) fn is_grpc(request: &Request<Body>) -> bool {
 }
 
 pub(crate) async fn handle(handlers: &Handlers, caller: Result<Caller>, request: Request<Body>) -> Response<Body> {
-    let handler = match caller.and_then(|caller| handlers.admit(caller, request.uri().path())) {
+    let handler = match handlers.admit(caller, request.uri().path()) {
         Ok(handler) => handler,
         Err(error) => return status(error).into_http(),
     };

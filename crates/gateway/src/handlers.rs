@@ -17,6 +17,7 @@ pub(crate) type Handler = Arc<dyn Fn(Bytes) -> BoxFuture<'static, Result<Bytes>>
 #[derive(Default)]
 pub struct Handlers {
     by_path: HashMap<&'static str, Handler>,
+    public: Vec<&'static str>,
 }
 
 impl Handlers {
@@ -33,10 +34,15 @@ impl Handlers {
         self.by_path.insert(M::PATH, Arc::new(erased));
     }
 
+    /// Lets anyone call the method, with no token.
+    pub fn make_public<M: Method>(&mut self, _method: M) {
+        self.public.push(M::PATH);
+    }
+
     /// The handler, if the caller may use it. Both protocols come through here before they read a body.
-    pub(crate) fn admit(&self, caller: Caller, path: &str) -> Result<Handler> {
+    pub(crate) fn admit(&self, caller: Result<Caller>, path: &str) -> Result<Handler> {
         let name = path.trim_start_matches('/').replace('/', ".");
-        if caller != Caller::Admin {
+        if !self.public.contains(&path) && caller? != Caller::Admin {
             let why = format!("A job's credential is for its project's storage only, and cannot call {name}.");
             return Err(Error::new(Code::PermissionDenied, why));
         }

@@ -31,7 +31,6 @@ impl Routes {
         caller: Result<Caller>,
         request: Request<Body>,
     ) -> Result<Response<Body>> {
-        let caller = caller?;
         let (head, body) = request.into_parts();
         let (verb, path) = (head.method.as_str(), head.uri.path());
         let (path_fields, route, method) = self
@@ -39,7 +38,12 @@ impl Routes {
             .iter()
             .filter(|(_, route, _)| route.verb == verb)
             .find_map(|(template, route, method)| Some((template.matches(path)?, route, method)))
-            .ok_or_else(|| Error::new(Code::NotFound, format!("Hearth has no route for {verb} {path}")))?;
+            .ok_or_else(|| {
+                caller
+                    .clone()
+                    .err()
+                    .unwrap_or_else(|| Error::new(Code::NotFound, format!("Hearth has no route for {verb} {path}")))
+            })?;
         let handler = handlers.admit(caller, method.path)?;
 
         let mut message = read_body(method, route, body).await?;

@@ -5,40 +5,52 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use clap::Subcommand;
-use hearth_images::{Bars, Engine};
+use hearth_images::{Bars, Engine, Tool};
 
 use crate::folders::Folders;
 use crate::say;
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Show each engine, and whether it is in the cache
+    /// Show each engine and tool, and whether it is in the cache
     List,
-    /// Install engines now, so that later runs need no network
+    /// Install engines and tools now, so that later runs need no network
     Install {
-        /// [default: all]
-        engines: Vec<Engine>,
+        /// Names from the list
+        #[arg(default_value = Engine::Spark35.name())]
+        names: Vec<String>,
     },
 }
 
 pub async fn run(folders: &Folders, command: Command) -> Result<()> {
+    let cache = &folders.cache;
     match command {
         Command::List => {
             for &engine in Engine::ALL {
-                let state = match (folders.cache.installed(engine), engine.download_bytes()) {
-                    (Some(_), _) => "installed".to_owned(),
-                    (None, Some(bytes)) => format!("{} MB to download", bytes / 1_000_000),
-                    (None, None) => "not on this platform".to_owned(),
-                };
-                writeln!(std::io::stdout(), "{:<12}{state:<22}{}", engine.name(), engine.summary())?;
+                show(engine.name(), cache.installed(engine).is_some(), engine.download_bytes(), &engine.summary())?;
+            }
+            for &tool in Tool::ALL {
+                show(tool.name(), cache.has_tool(tool), tool.download_bytes(), tool.purpose())?;
             }
         }
-        Command::Install { engines } => {
-            for &engine in if engines.is_empty() { Engine::ALL } else { &engines } {
-                folders.cache.ensure(engine, Arc::new(Bars::default())).await?;
-                say(format_args!("{} is installed.", engine.name()));
+        Command::Install { names } => {
+            for name in names {
+                match name.parse() {
+                    Ok(engine) => drop(cache.ensure(engine, Arc::new(Bars::default())).await?),
+                    Err(_) => cache.ensure_tool(name.parse()?, Arc::new(Bars::default())).await?,
+                }
+                say(format_args!("{name} is installed."));
             }
         }
     }
     Ok(())
+}
+
+fn show(name: &str, installed: bool, download_bytes: Option<u64>, summary: &str) -> std::io::Result<()> {
+    let state = match (installed, download_bytes) {
+        (true, _) => "installed".to_owned(),
+        (_, Some(bytes)) => format!("{} MB to download", bytes.div_ceil(1_000_000)),
+        (_, None) => "not on this platform".to_owned(),
+    };
+    writeln!(std::io::stdout(), "{name:<20}{state:<22}{summary}")
 }

@@ -94,7 +94,7 @@ pub fn accept(
 
 /// Unlike the rest of Dataproc, batches are named under `locations/`.
 pub fn name(location: &Location, id: &str) -> String {
-    format!("projects/{}/locations/{}/batches/{id}", location.project, location.region)
+    location.located("batches", id)
 }
 
 /// The service returns a batch's properties with the prefix that a cluster's have.

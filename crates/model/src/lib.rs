@@ -1,6 +1,7 @@
 //! Dataproc's rules: validation, defaults, state machines and the workflow graph. Nothing here does I/O.
 
 pub mod autoscaling;
+pub mod azure;
 pub mod batch;
 pub mod cluster;
 pub mod fields;

@@ -42,6 +42,11 @@ impl Location {
         format!("{self}/{collection}/{id}")
     }
 
+    /// The same for a resource that Google names under `locations/`.
+    pub fn located(&self, collection: &str, id: &str) -> String {
+        format!("projects/{}/locations/{}/{collection}/{id}", self.project, self.region)
+    }
+
     /// The bucket that Dataproc makes for this location, where `purpose` is `staging` or `temp`.
     pub fn bucket(&self, purpose: &str) -> String {
         format!("dataproc-{purpose}-{}-{}", self.region, hex::encode(&Sha256::digest(&self.project)[..6]))

@@ -9,9 +9,12 @@ use prost_types::{DescriptorProto, EnumDescriptorProto, FileDescriptorProto, Fil
 const OVERLAY: &str = "hearth.rest_only";
 const DATAPROC: &str = "google.cloud.dataproc.v1";
 /// In dependency order.
-const PACKAGES: [&str; 5] = ["google.rpc", "google.type", "google.longrunning", "google.iam.v1", DATAPROC];
+const PACKAGES: [&str; 6] =
+    ["google.rpc", "google.type", "google.longrunning", "google.iam.v1", DATAPROC, "google.cloud.gkemulticloud.v1"];
 const WELL_KNOWN: [&str; 5] = ["any", "duration", "empty", "field_mask", "timestamp"];
-const OUTPUT_ONLY: i32 = 3;
+/// Values of `google.api.FieldBehavior`.
+pub const REQUIRED: i32 = 2;
+pub const OUTPUT_ONLY: i32 = 3;
 
 pub fn merged(source: &DescriptorPool) -> Result<FileDescriptorSet> {
     let mut files = Vec::new();
@@ -40,8 +43,8 @@ pub fn merged(source: &DescriptorPool) -> Result<FileDescriptorSet> {
     Ok(FileDescriptorSet { file: files })
 }
 
-/// The sorted names of the fields that only the server sets, as a Rust expression.
-pub fn output_only(source: &DescriptorPool) -> String {
+/// The sorted names of the fields that have a behaviour, as a Rust expression.
+pub fn fields_with(source: &DescriptorPool, wanted: i32) -> String {
     let behaviour = source.get_extension_by_name("google.api.field_behavior");
     let mut names: Vec<String> = source
         .all_messages()
@@ -49,10 +52,7 @@ pub fn output_only(source: &DescriptorPool) -> String {
         .filter(|field| {
             behaviour.as_ref().is_some_and(|behaviour| {
                 let options = field.options();
-                options
-                    .get_extension(behaviour)
-                    .as_list()
-                    .is_some_and(|all| all.contains(&Value::EnumNumber(OUTPUT_ONLY)))
+                options.get_extension(behaviour).as_list().is_some_and(|all| all.contains(&Value::EnumNumber(wanted)))
             })
         })
         .map(|field| field.full_name().replace(OVERLAY, DATAPROC))
@@ -91,5 +91,6 @@ fn tidy(message: &mut DescriptorProto) {
         field.options = None;
         field.type_name = field.type_name.take().map(|name| name.replace(OVERLAY, DATAPROC));
     }
+    message.options.take_if(|options| !options.map_entry());
     message.nested_type.iter_mut().for_each(tidy);
 }

@@ -26,7 +26,8 @@ pub fn run() -> Result<()> {
     fs::create_dir_all(&output)?;
     fs::write(output.join("descriptors.bin"), files.encode_to_vec())?;
     fs::write(output.join("methods.rs"), methods::table(&source)?)?;
-    fs::write(output.join("output_only.rs"), descriptors::output_only(&source))?;
+    fs::write(output.join("output_only.rs"), descriptors::fields_with(&source, descriptors::OUTPUT_ONLY))?;
+    fs::write(output.join("required.rs"), descriptors::fields_with(&source, descriptors::REQUIRED))?;
     prost_build::Config::new()
         .out_dir(&output)
         .btree_map(["."])
@@ -51,6 +52,10 @@ fn compile(protos: &Path, api: &Path) -> Result<DescriptorPool> {
     let mut files: Vec<PathBuf> =
         fs::read_dir(protos.join("google/cloud/dataproc/v1"))?.map(|entry| Ok(entry?.path())).collect::<Result<_>>()?;
     files.sort();
-    files.extend([protos.join("google/iam/v1/iam_policy.proto"), api.join("rest_only.proto")]);
+    files.extend(
+        ["iam/v1/iam_policy.proto", "cloud/gkemulticloud/v1/azure_service.proto"]
+            .map(|file| protos.join("google").join(file)),
+    );
+    files.push(api.join("rest_only.proto"));
     Ok(protox::Compiler::new([protos, api])?.include_imports(true).open_files(files)?.descriptor_pool())
 }

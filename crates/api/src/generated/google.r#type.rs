@@ -25,3 +25,16 @@ impl ::prost::Name for Expr {
 const NAME: &'static str = "Expr";
 const PACKAGE: &'static str = "google.type";
 fn full_name() -> ::prost::alloc::string::String { "google.type.Expr".into() }fn type_url() -> ::prost::alloc::string::String { "type.googleapis.com/google.type.Expr".into() }}
+#[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct Date {
+    #[prost(int32, tag = "1")]
+    pub year: i32,
+    #[prost(int32, tag = "2")]
+    pub month: i32,
+    #[prost(int32, tag = "3")]
+    pub day: i32,
+}
+impl ::prost::Name for Date {
+const NAME: &'static str = "Date";
+const PACKAGE: &'static str = "google.type";
+fn full_name() -> ::prost::alloc::string::String { "google.type.Date".into() }fn type_url() -> ::prost::alloc::string::String { "type.googleapis.com/google.type.Date".into() }}

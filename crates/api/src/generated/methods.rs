@@ -51,6 +51,25 @@ method!(DeleteWorkflowTemplate, "/google.cloud.dataproc.v1.WorkflowTemplateServi
 method!(SetIamPolicy, "/google.iam.v1.IAMPolicy/SetIamPolicy", crate::google::iam::v1::SetIamPolicyRequest, crate::google::iam::v1::Policy);
 method!(GetIamPolicy, "/google.iam.v1.IAMPolicy/GetIamPolicy", crate::google::iam::v1::GetIamPolicyRequest, crate::google::iam::v1::Policy);
 method!(TestIamPermissions, "/google.iam.v1.IAMPolicy/TestIamPermissions", crate::google::iam::v1::TestIamPermissionsRequest, crate::google::iam::v1::TestIamPermissionsResponse);
+method!(CreateAzureClient, "/google.cloud.gkemulticloud.v1.AzureClusters/CreateAzureClient", crate::google::cloud::gkemulticloud::v1::CreateAzureClientRequest, crate::google::longrunning::Operation);
+method!(GetAzureClient, "/google.cloud.gkemulticloud.v1.AzureClusters/GetAzureClient", crate::google::cloud::gkemulticloud::v1::GetAzureClientRequest, crate::google::cloud::gkemulticloud::v1::AzureClient);
+method!(ListAzureClients, "/google.cloud.gkemulticloud.v1.AzureClusters/ListAzureClients", crate::google::cloud::gkemulticloud::v1::ListAzureClientsRequest, crate::google::cloud::gkemulticloud::v1::ListAzureClientsResponse);
+method!(DeleteAzureClient, "/google.cloud.gkemulticloud.v1.AzureClusters/DeleteAzureClient", crate::google::cloud::gkemulticloud::v1::DeleteAzureClientRequest, crate::google::longrunning::Operation);
+method!(CreateAzureCluster, "/google.cloud.gkemulticloud.v1.AzureClusters/CreateAzureCluster", crate::google::cloud::gkemulticloud::v1::CreateAzureClusterRequest, crate::google::longrunning::Operation);
+method!(UpdateAzureCluster, "/google.cloud.gkemulticloud.v1.AzureClusters/UpdateAzureCluster", crate::google::cloud::gkemulticloud::v1::UpdateAzureClusterRequest, crate::google::longrunning::Operation);
+method!(GetAzureCluster, "/google.cloud.gkemulticloud.v1.AzureClusters/GetAzureCluster", crate::google::cloud::gkemulticloud::v1::GetAzureClusterRequest, crate::google::cloud::gkemulticloud::v1::AzureCluster);
+method!(ListAzureClusters, "/google.cloud.gkemulticloud.v1.AzureClusters/ListAzureClusters", crate::google::cloud::gkemulticloud::v1::ListAzureClustersRequest, crate::google::cloud::gkemulticloud::v1::ListAzureClustersResponse);
+method!(DeleteAzureCluster, "/google.cloud.gkemulticloud.v1.AzureClusters/DeleteAzureCluster", crate::google::cloud::gkemulticloud::v1::DeleteAzureClusterRequest, crate::google::longrunning::Operation);
+method!(GenerateAzureClusterAgentToken, "/google.cloud.gkemulticloud.v1.AzureClusters/GenerateAzureClusterAgentToken", crate::google::cloud::gkemulticloud::v1::GenerateAzureClusterAgentTokenRequest, crate::google::cloud::gkemulticloud::v1::GenerateAzureClusterAgentTokenResponse);
+method!(GenerateAzureAccessToken, "/google.cloud.gkemulticloud.v1.AzureClusters/GenerateAzureAccessToken", crate::google::cloud::gkemulticloud::v1::GenerateAzureAccessTokenRequest, crate::google::cloud::gkemulticloud::v1::GenerateAzureAccessTokenResponse);
+method!(CreateAzureNodePool, "/google.cloud.gkemulticloud.v1.AzureClusters/CreateAzureNodePool", crate::google::cloud::gkemulticloud::v1::CreateAzureNodePoolRequest, crate::google::longrunning::Operation);
+method!(UpdateAzureNodePool, "/google.cloud.gkemulticloud.v1.AzureClusters/UpdateAzureNodePool", crate::google::cloud::gkemulticloud::v1::UpdateAzureNodePoolRequest, crate::google::longrunning::Operation);
+method!(GetAzureNodePool, "/google.cloud.gkemulticloud.v1.AzureClusters/GetAzureNodePool", crate::google::cloud::gkemulticloud::v1::GetAzureNodePoolRequest, crate::google::cloud::gkemulticloud::v1::AzureNodePool);
+method!(ListAzureNodePools, "/google.cloud.gkemulticloud.v1.AzureClusters/ListAzureNodePools", crate::google::cloud::gkemulticloud::v1::ListAzureNodePoolsRequest, crate::google::cloud::gkemulticloud::v1::ListAzureNodePoolsResponse);
+method!(DeleteAzureNodePool, "/google.cloud.gkemulticloud.v1.AzureClusters/DeleteAzureNodePool", crate::google::cloud::gkemulticloud::v1::DeleteAzureNodePoolRequest, crate::google::longrunning::Operation);
+method!(GetAzureOpenIdConfig, "/google.cloud.gkemulticloud.v1.AzureClusters/GetAzureOpenIdConfig", crate::google::cloud::gkemulticloud::v1::GetAzureOpenIdConfigRequest, crate::google::cloud::gkemulticloud::v1::AzureOpenIdConfig);
+method!(GetAzureJsonWebKeys, "/google.cloud.gkemulticloud.v1.AzureClusters/GetAzureJsonWebKeys", crate::google::cloud::gkemulticloud::v1::GetAzureJsonWebKeysRequest, crate::google::cloud::gkemulticloud::v1::AzureJsonWebKeys);
+method!(GetAzureServerConfig, "/google.cloud.gkemulticloud.v1.AzureClusters/GetAzureServerConfig", crate::google::cloud::gkemulticloud::v1::GetAzureServerConfigRequest, crate::google::cloud::gkemulticloud::v1::AzureServerConfig);
 
 pub static ALL: &[MethodInfo] = &[
     MethodInfo { path: "/google.cloud.dataproc.v1.AutoscalingPolicyService/CreateAutoscalingPolicy", input: "google.cloud.dataproc.v1.CreateAutoscalingPolicyRequest", output: "google.cloud.dataproc.v1.AutoscalingPolicy", routes: &[
@@ -241,6 +260,63 @@ pub static ALL: &[MethodInfo] = &[
         Route { verb: "POST", template: "/v1/{resource=projects/*/locations/*/workflowTemplates/*}:testIamPermissions", body: "*" },
         Route { verb: "POST", template: "/v1/{resource=projects/*/regions/*/autoscalingPolicies/*}:testIamPermissions", body: "*" },
         Route { verb: "POST", template: "/v1/{resource=projects/*/locations/*/autoscalingPolicies/*}:testIamPermissions", body: "*" },
+    ] },
+    MethodInfo { path: "/google.cloud.gkemulticloud.v1.AzureClusters/CreateAzureClient", input: "google.cloud.gkemulticloud.v1.CreateAzureClientRequest", output: "google.longrunning.Operation", routes: &[
+        Route { verb: "POST", template: "/v1/{parent=projects/*/locations/*}/azureClients", body: "azure_client" },
+    ] },
+    MethodInfo { path: "/google.cloud.gkemulticloud.v1.AzureClusters/GetAzureClient", input: "google.cloud.gkemulticloud.v1.GetAzureClientRequest", output: "google.cloud.gkemulticloud.v1.AzureClient", routes: &[
+        Route { verb: "GET", template: "/v1/{name=projects/*/locations/*/azureClients/*}", body: "" },
+    ] },
+    MethodInfo { path: "/google.cloud.gkemulticloud.v1.AzureClusters/ListAzureClients", input: "google.cloud.gkemulticloud.v1.ListAzureClientsRequest", output: "google.cloud.gkemulticloud.v1.ListAzureClientsResponse", routes: &[
+        Route { verb: "GET", template: "/v1/{parent=projects/*/locations/*}/azureClients", body: "" },
+    ] },
+    MethodInfo { path: "/google.cloud.gkemulticloud.v1.AzureClusters/DeleteAzureClient", input: "google.cloud.gkemulticloud.v1.DeleteAzureClientRequest", output: "google.longrunning.Operation", routes: &[
+        Route { verb: "DELETE", template: "/v1/{name=projects/*/locations/*/azureClients/*}", body: "" },
+    ] },
+    MethodInfo { path: "/google.cloud.gkemulticloud.v1.AzureClusters/CreateAzureCluster", input: "google.cloud.gkemulticloud.v1.CreateAzureClusterRequest", output: "google.longrunning.Operation", routes: &[
+        Route { verb: "POST", template: "/v1/{parent=projects/*/locations/*}/azureClusters", body: "azure_cluster" },
+    ] },
+    MethodInfo { path: "/google.cloud.gkemulticloud.v1.AzureClusters/UpdateAzureCluster", input: "google.cloud.gkemulticloud.v1.UpdateAzureClusterRequest", output: "google.longrunning.Operation", routes: &[
+        Route { verb: "PATCH", template: "/v1/{azure_cluster.name=projects/*/locations/*/azureClusters/*}", body: "azure_cluster" },
+    ] },
+    MethodInfo { path: "/google.cloud.gkemulticloud.v1.AzureClusters/GetAzureCluster", input: "google.cloud.gkemulticloud.v1.GetAzureClusterRequest", output: "google.cloud.gkemulticloud.v1.AzureCluster", routes: &[
+        Route { verb: "GET", template: "/v1/{name=projects/*/locations/*/azureClusters/*}", body: "" },
+    ] },
+    MethodInfo { path: "/google.cloud.gkemulticloud.v1.AzureClusters/ListAzureClusters", input: "google.cloud.gkemulticloud.v1.ListAzureClustersRequest", output: "google.cloud.gkemulticloud.v1.ListAzureClustersResponse", routes: &[
+        Route { verb: "GET", template: "/v1/{parent=projects/*/locations/*}/azureClusters", body: "" },
+    ] },
+    MethodInfo { path: "/google.cloud.gkemulticloud.v1.AzureClusters/DeleteAzureCluster", input: "google.cloud.gkemulticloud.v1.DeleteAzureClusterRequest", output: "google.longrunning.Operation", routes: &[
+        Route { verb: "DELETE", template: "/v1/{name=projects/*/locations/*/azureClusters/*}", body: "" },
+    ] },
+    MethodInfo { path: "/google.cloud.gkemulticloud.v1.AzureClusters/GenerateAzureClusterAgentToken", input: "google.cloud.gkemulticloud.v1.GenerateAzureClusterAgentTokenRequest", output: "google.cloud.gkemulticloud.v1.GenerateAzureClusterAgentTokenResponse", routes: &[
+        Route { verb: "POST", template: "/v1/{azure_cluster=projects/*/locations/*/azureClusters/*}:generateAzureClusterAgentToken", body: "*" },
+    ] },
+    MethodInfo { path: "/google.cloud.gkemulticloud.v1.AzureClusters/GenerateAzureAccessToken", input: "google.cloud.gkemulticloud.v1.GenerateAzureAccessTokenRequest", output: "google.cloud.gkemulticloud.v1.GenerateAzureAccessTokenResponse", routes: &[
+        Route { verb: "GET", template: "/v1/{azure_cluster=projects/*/locations/*/azureClusters/*}:generateAzureAccessToken", body: "" },
+    ] },
+    MethodInfo { path: "/google.cloud.gkemulticloud.v1.AzureClusters/CreateAzureNodePool", input: "google.cloud.gkemulticloud.v1.CreateAzureNodePoolRequest", output: "google.longrunning.Operation", routes: &[
+        Route { verb: "POST", template: "/v1/{parent=projects/*/locations/*/azureClusters/*}/azureNodePools", body: "azure_node_pool" },
+    ] },
+    MethodInfo { path: "/google.cloud.gkemulticloud.v1.AzureClusters/UpdateAzureNodePool", input: "google.cloud.gkemulticloud.v1.UpdateAzureNodePoolRequest", output: "google.longrunning.Operation", routes: &[
+        Route { verb: "PATCH", template: "/v1/{azure_node_pool.name=projects/*/locations/*/azureClusters/*/azureNodePools/*}", body: "azure_node_pool" },
+    ] },
+    MethodInfo { path: "/google.cloud.gkemulticloud.v1.AzureClusters/GetAzureNodePool", input: "google.cloud.gkemulticloud.v1.GetAzureNodePoolRequest", output: "google.cloud.gkemulticloud.v1.AzureNodePool", routes: &[
+        Route { verb: "GET", template: "/v1/{name=projects/*/locations/*/azureClusters/*/azureNodePools/*}", body: "" },
+    ] },
+    MethodInfo { path: "/google.cloud.gkemulticloud.v1.AzureClusters/ListAzureNodePools", input: "google.cloud.gkemulticloud.v1.ListAzureNodePoolsRequest", output: "google.cloud.gkemulticloud.v1.ListAzureNodePoolsResponse", routes: &[
+        Route { verb: "GET", template: "/v1/{parent=projects/*/locations/*/azureClusters/*}/azureNodePools", body: "" },
+    ] },
+    MethodInfo { path: "/google.cloud.gkemulticloud.v1.AzureClusters/DeleteAzureNodePool", input: "google.cloud.gkemulticloud.v1.DeleteAzureNodePoolRequest", output: "google.longrunning.Operation", routes: &[
+        Route { verb: "DELETE", template: "/v1/{name=projects/*/locations/*/azureClusters/*/azureNodePools/*}", body: "" },
+    ] },
+    MethodInfo { path: "/google.cloud.gkemulticloud.v1.AzureClusters/GetAzureOpenIdConfig", input: "google.cloud.gkemulticloud.v1.GetAzureOpenIdConfigRequest", output: "google.cloud.gkemulticloud.v1.AzureOpenIdConfig", routes: &[
+        Route { verb: "GET", template: "/v1/{azure_cluster=projects/*/locations/*/azureClusters/*}/.well-known/openid-configuration", body: "" },
+    ] },
+    MethodInfo { path: "/google.cloud.gkemulticloud.v1.AzureClusters/GetAzureJsonWebKeys", input: "google.cloud.gkemulticloud.v1.GetAzureJsonWebKeysRequest", output: "google.cloud.gkemulticloud.v1.AzureJsonWebKeys", routes: &[
+        Route { verb: "GET", template: "/v1/{azure_cluster=projects/*/locations/*/azureClusters/*}/jwks", body: "" },
+    ] },
+    MethodInfo { path: "/google.cloud.gkemulticloud.v1.AzureClusters/GetAzureServerConfig", input: "google.cloud.gkemulticloud.v1.GetAzureServerConfigRequest", output: "google.cloud.gkemulticloud.v1.AzureServerConfig", routes: &[
+        Route { verb: "GET", template: "/v1/{name=projects/*/locations/*/azureServerConfig}", body: "" },
     ] },
     MethodInfo { path: "/google.cloud.dataproc.v1.ClusterController/RepairCluster", input: "google.protobuf.Empty", output: "google.protobuf.Empty", routes: &[
         Route { verb: "POST", template: "/v1/{name=projects/*/regions/*/clusters/*}:repair", body: "*" },

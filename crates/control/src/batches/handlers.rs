@@ -12,7 +12,7 @@ use hearth_model::batch::{self, Batch, State};
 use hearth_model::location::Location;
 use hearth_store::Order;
 
-use crate::auth::new_credential;
+use crate::auth::{OWNER, new_credential};
 use crate::listing::Listing;
 use crate::operations::Operation;
 use crate::records::{Record, Stored};
@@ -21,7 +21,6 @@ use crate::{Control, new_uuid};
 pub(super) const COHORT: &str = "runtime_info.cohort_info.cohort";
 const DIALECT: Dialect =
     Dialect { fields: &["batch_id", "batch_uuid", "state", "create_time", "labels.", COHORT], allows_or: true };
-const OWNER: &str = "admin@hearth.local";
 
 pub(crate) async fn create(control: Control, request: CreateBatchRequest) -> Result<longrunning::Operation> {
     let location = Location::parse(&request.parent)?;

@@ -31,10 +31,6 @@ impl Record for Batch {
         self.public.name.clone()
     }
 
-    fn parent(&self) -> String {
-        self.private.location.to_string()
-    }
-
     fn tags(&self) -> Tags {
         let others = [
             (tag::STATE, self.public.state().as_str_name()),

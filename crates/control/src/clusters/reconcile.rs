@@ -6,7 +6,7 @@ use hearth_model::cluster::{Cluster, Plan, Seen};
 use hearth_model::machine::Machine;
 use hearth_model::unit::Readiness;
 use hearth_model::workflow::Workflow;
-use hearth_store::{Key, Query};
+use hearth_store::{Key, Query, Write};
 
 use super::{active_jobs, changes, context, custom, diagnose, launch, operation};
 use crate::policies::{self, Policy};
@@ -51,15 +51,8 @@ pub(crate) async fn reconcile(control: &Control, key: &Key) -> Result<Next> {
 
 async fn observe(control: &Control, cluster: &Cluster) -> Result<Seen> {
     let has_jobs = !control.documents(Query { limit: Some(1), ..active_jobs(cluster) }).await?.is_empty();
-    let mut seen = Seen { has_jobs, endpoint: control.config.endpoint.clone(), ..Seen::default() };
-    let prefix = cluster.unit_prefix();
-    for id in control.config.runtime.list().await.map_err(Error::internal)? {
-        if id.starts_with(&prefix) {
-            let unit = control.observe(&id).await?;
-            seen.units.insert(id, unit);
-        }
-    }
-    Ok(seen)
+    let units = control.observe_all(&cluster.unit_prefix()).await?;
+    Ok(Seen { has_jobs, units, endpoint: control.config.endpoint.clone(), ..Seen::default() })
 }
 
 /// The engine, for a cluster that needs one, with the cluster's folder and buckets made.
@@ -96,11 +89,16 @@ async fn decide(control: &Control, cluster: &mut Stored<Cluster>, seen: &Seen) -
     if !plan.gone {
         return control.save(cluster, writes).await.map(|()| plan);
     }
-    custom::delete(&context::folder(control, cluster)).await.map_err(Error::internal)?;
     writes.push(cluster.delete());
-    control.commit(writes).await?;
-    control.unwatch_units(&cluster.public.cluster_uuid);
-    Ok(plan)
+    control.forget_cluster(&cluster.public.cluster_uuid, writes).await.map(|()| plan)
+}
+
+impl Control {
+    /// Deletes the folder of a cluster that has no units left, and then commits `writes`, which delete its record.
+    pub(crate) async fn forget_cluster(&self, uuid: &str, writes: Vec<Write>) -> Result<()> {
+        custom::delete(&self.config.clusters_folder.join(uuid)).await.map_err(Error::internal)?;
+        self.commit(writes).await.map(|()| self.unwatch_units(uuid))
+    }
 }
 
 /// Of the jobs that wait for room, only the first can have anything to do, unless the cluster will run none of them.

@@ -51,7 +51,7 @@ impl Record for Operation {
     }
 
     fn name(&self) -> String {
-        self.public.name.clone()
+        records::with_regions(&self.public.name)
     }
 
     fn tags(&self) -> Tags {

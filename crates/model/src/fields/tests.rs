@@ -28,10 +28,9 @@ fn classes() -> BTreeMap<String, Vec<(String, Option<Class>)>> {
     }
     let mut found = BTreeMap::new();
     // These answer UNIMPLEMENTED, whatever their fields.
-    for method in methods::ALL
-        .iter()
-        .filter(|method| !method.path.contains("Session") && !method.path.ends_with("/WaitOperation"))
-    {
+    for method in methods::ALL.iter().filter(|method| {
+        !["Session", "WaitOperation", "AzureNodePool", "AgentToken"].iter().any(|name| method.path.contains(name))
+    }) {
         visit(&hearth_api::descriptor(method.input), &mut found);
     }
     found

@@ -1,0 +1,104 @@
+//! One pass over an Azure cluster.
+
+use std::io;
+use std::net::{Ipv4Addr, TcpListener};
+use std::path::PathBuf;
+
+use hearth_aip::message::pack;
+use hearth_aip::{Code, Error, Result};
+use hearth_images::Tool;
+use hearth_model::azure::{ControlPlane, Ports, Seen, State};
+use hearth_model::unit::Readiness;
+use hearth_store::Key;
+
+use super::api_server::ApiServer;
+use super::{access, finish, folder, pki};
+use crate::Control;
+use crate::operations::{self, Operation};
+use crate::reconcile::Next;
+
+pub(crate) async fn reconcile(control: &Control, key: &Key) -> Result<Next> {
+    let Some(mut cluster) = control.find::<ControlPlane>(&key.name).await? else { return Ok(None) };
+    control.watch_units(&cluster.public.uid, key);
+    let folder = folder(control, &cluster);
+    let mut seen = Seen { endpoint: control.config.endpoint.clone(), ..Seen::default() };
+    let mut ready = None;
+    if !matches!(cluster.public.state(), State::Stopping | State::Error) {
+        match prepare(control, key, &mut cluster).await {
+            Ok((bin, ports)) => ready = Some((bin, ports, ApiServer::open(&folder, ports.api).await?)),
+            Err(readiness) => seen.engine = readiness,
+        }
+    }
+    if let Some((.., server)) = &ready {
+        seen.health = server.health().await;
+    }
+    seen.units = control.observe_all(&cluster.unit_prefix()).await?;
+
+    let now = control.clock.now();
+    let plan = cluster.plan(&seen, now);
+    let mut writes = Vec::new();
+    if let Some(result) = plan.finished
+        && let Some(name) = cluster.private.operation.take()
+    {
+        let response = if plan.gone { operations::empty() } else { pack(&cluster.public) };
+        let mut operation = control.get::<Operation>(&name).await?;
+        finish(&mut operation, result.map(|()| response).map_err(|cause| Error::new(Code::Aborted, cause)), now);
+        writes.push(operation.save()?);
+    }
+    if plan.gone {
+        writes.push(cluster.delete());
+        return control.forget_cluster(&cluster.public.uid, writes).await.map(|()| None);
+    }
+    control.save(&mut cluster, writes).await?;
+
+    for id in &plan.remove {
+        control.remove_unit(id).await?;
+        control.queue.wake(key.clone());
+    }
+    let Some((bin, ports, server)) = ready else { return Ok(plan.next) };
+    for (id, component) in &plan.start {
+        let spec = hearth_engines::kubernetes::unit(
+            &cluster,
+            *component,
+            ports,
+            &bin,
+            &folder,
+            &access::review_url(control, &cluster),
+        );
+        control.config.runtime.ensure(id, &spec).await.map_err(Error::internal)?;
+    }
+    if plan.bind_admins {
+        server.bind_admins(&cluster.admins()).await?;
+    }
+    Ok(plan.next)
+}
+
+/// The folder of the release's programs and the cluster's ports, with its keys made.
+async fn prepare(
+    control: &Control,
+    key: &Key,
+    cluster: &mut ControlPlane,
+) -> std::result::Result<(PathBuf, Ports), Readiness> {
+    let failed =
+        |error: &dyn std::fmt::Display| Readiness::Failed(format!("The control plane could not be set up: {error}"));
+    let tool: Tool = format!("kubernetes-{}", cluster.release()).parse().map_err(|error| failed(&error))?;
+    control.tool(tool, key)?;
+    let bin = control.config.cache.tool(tool).map_err(|error| failed(&error))?.with_file_name("");
+    if let Some(ports) = cluster.private.ports {
+        return Ok((bin, ports));
+    }
+    let (folder, copy) = (folder(control, cluster), cluster.clone());
+    let authority =
+        tokio::task::spawn_blocking(move || pki::create(&folder, &copy)).await.map_err(|error| failed(&error))?;
+    cluster.public.cluster_ca_certificate = authority.map_err(|error| failed(&error))?;
+    let ports = free_ports().map_err(|error| failed(&error))?;
+    (cluster.private.ports, cluster.public.endpoint) = (Some(ports), format!("127.0.0.1:{}", ports.api));
+    Ok((bin, ports))
+}
+
+fn free_ports() -> io::Result<Ports> {
+    let bind = || TcpListener::bind((Ipv4Addr::LOCALHOST, 0));
+    // All three are held until each has its number, so that they differ.
+    let (api, etcd, peer) = (bind()?, bind()?, bind()?);
+    Ok(Ports { api: api.local_addr()?.port(), etcd: etcd.local_addr()?.port(), etcd_peer: peer.local_addr()?.port() })
+}

@@ -1,0 +1,106 @@
+//! Azure clusters. Each is a real Kubernetes control plane on this host; nothing is made in Azure.
+
+mod plan;
+mod spec;
+
+use std::collections::BTreeMap;
+use std::time::SystemTime;
+
+use hearth_api::multicloud::AzureCluster;
+pub use hearth_api::multicloud::azure_cluster::State;
+use serde::{Deserialize, Serialize};
+
+pub use plan::{Component, Health, Plan, Seen};
+pub use spec::{UPDATABLE, accept, accept_client, client_name};
+
+use crate::location::Location;
+
+/// The Kubernetes releases that can be installed, oldest first.
+pub const RELEASES: [&str; 3] = ["1.32.3", "1.33.4", "1.34.3"];
+
+/// A release as Google spells it.
+pub fn version_of(release: &str) -> String {
+    format!("{release}-gke.100")
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ControlPlane {
+    pub public: AzureCluster,
+    pub private: Private,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Private {
+    pub location: Location,
+    /// Signs the cluster's access tokens.
+    pub signing_key: String,
+    /// What the API server shows when it asks who a token stands for.
+    pub review_secret: String,
+    /// The operation in progress, and when it gives up.
+    pub operation: Option<String>,
+    deadline: Option<SystemTime>,
+    /// Set once the cluster's keys and certificates are in its folder.
+    pub ports: Option<Ports>,
+    daemons: BTreeMap<Component, plan::Daemon>,
+    serial: u32,
+    /// Counts the changes that clients can see, for the etag.
+    revision: u64,
+}
+
+/// Kubernetes cannot take any free port and say which, so these are chosen once.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Ports {
+    pub api: u16,
+    pub etcd: u16,
+    pub etcd_peer: u16,
+}
+
+/// A user or a group, in the terms of a role binding.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+pub struct Subject {
+    pub kind: String,
+    pub name: String,
+}
+
+impl ControlPlane {
+    pub fn version(&self) -> &str {
+        self.public.control_plane.as_ref().map_or("", |plane| &plane.version)
+    }
+
+    /// The version less Google's suffix.
+    pub fn release(&self) -> &str {
+        self.version().split('-').next().unwrap_or_default()
+    }
+
+    pub fn unit_prefix(&self) -> String {
+        format!("{}-", self.public.uid)
+    }
+
+    /// Who should be a cluster admin, sorted.
+    pub fn admins(&self) -> Vec<Subject> {
+        let authorization = self.public.authorization.clone().unwrap_or_default();
+        let users = authorization.admin_users.into_iter().map(|user| ("User", user.username));
+        let groups = authorization.admin_groups.into_iter().map(|group| ("Group", group.group));
+        let mut admins: Vec<_> =
+            users.chain(groups).map(|(kind, name)| Subject { kind: kind.to_owned(), name }).collect();
+        admins.sort();
+        admins
+    }
+
+    pub fn enter(&mut self, state: State, errors: Vec<String>, now: SystemTime) {
+        let errors = errors.into_iter().map(|message| hearth_api::multicloud::AzureClusterError { message }).collect();
+        let before = self.public.clone();
+        self.public.set_state(state);
+        self.public.reconciling = matches!(state, State::Provisioning | State::Reconciling | State::Stopping);
+        self.public.errors = errors;
+        if self.public != before {
+            self.private.revision += 1;
+            self.public.etag = format!("{}-{}", self.public.uid.get(..8).unwrap_or_default(), self.private.revision);
+            self.public.update_time = crate::time::stamp(now);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;
