@@ -1,4 +1,4 @@
-"""The conventions that every resource shares. Single-node clusters start no JVM, so these tests are quick."""
+"""The conventions that every resource shares."""
 
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote
@@ -131,3 +131,32 @@ def test_every_api_needs_a_token_and_the_health_check_does_not(server):
     for path in [CLUSTERS, "/storage/v1/b?project=local", "/unknown"]:
         assert server.send("GET", path, token="wrong")[0] == 401
     assert server.send("GET", "/healthz?alt=media", token="wrong") == (200, b"ok\n")
+
+
+def test_a_diagnosis_goes_where_it_is_told(server):
+    config = {"clusterType": "SINGLE_NODE", "diagnosticBucket": "diagnoses"}
+    parent = "projects/diagnosed/regions/r/clusters"
+    created = server.succeeded(server.call("POST", parent, {"clusterName": "one", "config": config}))["response"]
+    assert "workerConfig" not in created["config"]
+    for request, folder in [({}, "gs://diagnoses/"), ({"tarballGcsDir": "gs://elsewhere/x/"}, "gs://elsewhere/x/")]:
+        uri = server.succeeded(server.call("POST", f"{parent}/one:diagnose", request))["response"]["outputUri"]
+        assert uri.startswith(folder) and server.download(uri).startswith(b"\x1f\x8b")
+    missing = server.finished(server.call("POST", f"{parent}/one:diagnose", {"jobs": ["absent"]}))
+    assert "jobs/absent" in missing["error"]["message"]
+
+
+def test_a_cluster_takes_up_and_drops_a_policy(server):
+    factors = {"scaleUpFactor": 1, "gracefulDecommissionTimeout": "0s"}
+    policy = {"id": "spark", "workerConfig": {"maxInstances": 2}, "basicAlgorithm": {"sparkStandaloneConfig": factors}}
+    name = server.call("POST", "projects/policed/regions/r/autoscalingPolicies", policy)["name"]
+    server.succeeded(server.call("POST", "projects/policed/regions/r/clusters", {"clusterName": "two"}))
+    cluster = "projects/policed/regions/r/clusters/two"
+    update = f"{cluster}?updateMask=config.autoscaling_config.policy_uri"
+    assert (
+        server.refusal("PATCH", update, {"config": {"autoscalingConfig": {"policyUri": f"{name}x"}}})[0] == "NOT_FOUND"
+    )
+    server.succeeded(server.call("PATCH", update, {"config": {"autoscalingConfig": {"policyUri": name}}}))
+    assert server.refusal("DELETE", name)[0] == "FAILED_PRECONDITION"
+    server.succeeded(server.call("PATCH", update, {}))
+    server.call("DELETE", name)
+    server.succeeded(server.call("DELETE", cluster))

@@ -12,7 +12,7 @@ use hearth_store::{Query, Write};
 
 use crate::Control;
 use crate::listing::Listing;
-use crate::records::{Record, Stored, tag};
+use crate::records::{self, Record, Stored, tag};
 
 #[derive(Clone, PartialEq)]
 pub(crate) struct Policy(pub AutoscalingPolicy);
@@ -20,16 +20,7 @@ pub(crate) struct Policy(pub AutoscalingPolicy);
 impl Record for Policy {
     const KIND: &str = "autoscaling-policy";
     const TITLE: &str = "Autoscaling Policy";
-    type Public = AutoscalingPolicy;
-    type Private = ();
-
-    fn from_parts(public: Self::Public, (): ()) -> Self {
-        Self(public)
-    }
-
-    fn parts(&self) -> (&Self::Public, &()) {
-        (&self.0, &())
-    }
+    records::parts!(AutoscalingPolicy);
 
     fn name(&self) -> String {
         self.0.name.clone()

@@ -55,6 +55,35 @@ pub(crate) trait Record: Sized + Clone + PartialEq {
     }
 }
 
+/// The parts of a [`Record`] that has the fields `public` and `private`, or that wraps one message.
+macro_rules! parts {
+    ($public:ty, $private:ty) => {
+        type Public = $public;
+        type Private = $private;
+
+        fn from_parts(public: $public, private: $private) -> Self {
+            Self { public, private }
+        }
+
+        fn parts(&self) -> (&$public, &$private) {
+            (&self.public, &self.private)
+        }
+    };
+    ($public:ty) => {
+        type Public = $public;
+        type Private = ();
+
+        fn from_parts(public: $public, (): ()) -> Self {
+            Self(public)
+        }
+
+        fn parts(&self) -> (&$public, &()) {
+            (&self.0, &())
+        }
+    };
+}
+pub(crate) use parts;
+
 /// A record as it was read, which a write then expects to find unchanged.
 #[derive(Clone)]
 pub(crate) struct Stored<R> {

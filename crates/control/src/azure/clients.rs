@@ -13,7 +13,7 @@ use hearth_store::{Query, Write};
 
 use super::{CLIENT, DEFAULT_PAGE_SIZE, done, operation, pki};
 use crate::listing::Listing;
-use crate::records::Record;
+use crate::records::{self, Record};
 use crate::{Control, new_uuid, operations};
 
 #[derive(Clone, PartialEq)]
@@ -22,16 +22,7 @@ struct Client(AzureClient);
 impl Record for Client {
     const KIND: &str = "azure-client";
     const TITLE: &str = "Azure Client";
-    type Public = AzureClient;
-    type Private = ();
-
-    fn from_parts(public: Self::Public, (): ()) -> Self {
-        Self(public)
-    }
-
-    fn parts(&self) -> (&Self::Public, &()) {
-        (&self.0, &())
-    }
+    records::parts!(AzureClient);
 
     fn name(&self) -> String {
         self.0.name.clone()

@@ -31,16 +31,7 @@ const DEFAULT_PAGE_SIZE: usize = 50;
 impl Record for ControlPlane {
     const KIND: &str = "azure-cluster";
     const TITLE: &str = "Azure Cluster";
-    type Public = AzureCluster;
-    type Private = Private;
-
-    fn from_parts(public: Self::Public, private: Private) -> Self {
-        Self { public, private }
-    }
-
-    fn parts(&self) -> (&Self::Public, &Private) {
-        (&self.public, &self.private)
-    }
+    records::parts!(AzureCluster, Private);
 
     fn name(&self) -> String {
         self.public.name.clone()

@@ -16,16 +16,7 @@ use crate::records::{self, Record, Tags, tag};
 impl Record for Batch {
     const KIND: &str = "batch";
     const TITLE: &str = "Batch";
-    type Public = dataproc::Batch;
-    type Private = Private;
-
-    fn from_parts(public: Self::Public, private: Private) -> Self {
-        Self { public, private }
-    }
-
-    fn parts(&self) -> (&Self::Public, &Private) {
-        (&self.public, &self.private)
-    }
+    records::parts!(dataproc::Batch, Private);
 
     fn name(&self) -> String {
         self.public.name.clone()

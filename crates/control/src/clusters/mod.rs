@@ -29,16 +29,7 @@ use crate::records::{self, Record, Stored, Tags, tag};
 impl Record for Cluster {
     const KIND: &str = "cluster";
     const TITLE: &str = "Cluster";
-    type Public = dataproc::Cluster;
-    type Private = Private;
-
-    fn from_parts(public: Self::Public, private: Private) -> Self {
-        Self { public, private }
-    }
-
-    fn parts(&self) -> (&Self::Public, &Private) {
-        (&self.public, &self.private)
-    }
+    records::parts!(dataproc::Cluster, Private);
 
     fn name(&self) -> String {
         self.name()

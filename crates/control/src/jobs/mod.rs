@@ -19,16 +19,7 @@ use crate::records::{self, Record, Tags, tag};
 impl Record for Job {
     const KIND: &str = "job";
     const TITLE: &str = "Job";
-    type Public = dataproc::Job;
-    type Private = Private;
-
-    fn from_parts(public: Self::Public, private: Private) -> Self {
-        Self { public, private }
-    }
-
-    fn parts(&self) -> (&Self::Public, &Private) {
-        (&self.public, &self.private)
-    }
+    records::parts!(dataproc::Job, Private);
 
     fn name(&self) -> String {
         self.name()

@@ -39,16 +39,7 @@ pub(crate) struct Private {
 impl Record for Operation {
     const KIND: &str = "operation";
     const TITLE: &str = "Operation";
-    type Public = longrunning::Operation;
-    type Private = Private;
-
-    fn from_parts(public: Self::Public, private: Private) -> Self {
-        Self { public, private }
-    }
-
-    fn parts(&self) -> (&Self::Public, &Private) {
-        (&self.public, &self.private)
-    }
+    records::parts!(longrunning::Operation, Private);
 
     fn name(&self) -> String {
         records::with_regions(&self.public.name)

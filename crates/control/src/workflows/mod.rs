@@ -15,16 +15,7 @@ use crate::records::{self, Record, Tags};
 impl Record for Workflow {
     const KIND: &str = "workflow";
     const TITLE: &str = "Workflow";
-    type Public = WorkflowMetadata;
-    type Private = Private;
-
-    fn from_parts(public: Self::Public, private: Private) -> Self {
-        Self { public, private }
-    }
-
-    fn parts(&self) -> (&Self::Public, &Private) {
-        (&self.public, &self.private)
-    }
+    records::parts!(WorkflowMetadata, Private);
 
     fn name(&self) -> String {
         self.name()

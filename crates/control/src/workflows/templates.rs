@@ -12,7 +12,7 @@ use hearth_store::{Query, Write};
 
 use crate::Control;
 use crate::listing::Listing;
-use crate::records::{Record, Stored};
+use crate::records::{self, Record, Stored};
 
 const COLLECTION: &str = "workflowTemplates";
 
@@ -26,16 +26,7 @@ struct Version(WorkflowTemplate);
 impl Record for Template {
     const KIND: &str = "template";
     const TITLE: &str = "Workflow Template";
-    type Public = WorkflowTemplate;
-    type Private = ();
-
-    fn from_parts(public: Self::Public, (): ()) -> Self {
-        Self(public)
-    }
-
-    fn parts(&self) -> (&Self::Public, &()) {
-        (&self.0, &())
-    }
+    records::parts!(WorkflowTemplate);
 
     fn name(&self) -> String {
         self.0.name.clone()
@@ -45,16 +36,7 @@ impl Record for Template {
 impl Record for Version {
     const KIND: &str = "template-version";
     const TITLE: &str = Template::TITLE;
-    type Public = WorkflowTemplate;
-    type Private = ();
-
-    fn from_parts(public: Self::Public, (): ()) -> Self {
-        Self(public)
-    }
-
-    fn parts(&self) -> (&Self::Public, &()) {
-        (&self.0, &())
-    }
+    records::parts!(WorkflowTemplate);
 
     fn name(&self) -> String {
         version_name(&self.0.name, self.0.version)
