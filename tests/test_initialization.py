@@ -14,6 +14,9 @@ WHEEL = "tiny-1.0-py3-none-any.whl"
 STORAGE = {"own source": True, "buckets": True, "other hosts": []}
 PLAIN = {"modules": [], "variable": None, "file": False, **STORAGE}
 
+# Some hosts give user namespaces to root alone.
+needs_namespaces = pytest.mark.full
+
 
 def archive(path, entries):
     with zipfile.ZipFile(path, "w") as file:
@@ -62,6 +65,7 @@ def failure(server, name, config):
     return operation["error"]["message"]
 
 
+@needs_namespaces
 def test_an_action_is_seen_by_its_clusters_jobs_and_by_no_other_cluster_nor_the_host(server, single, wheel, tmp_path):
     server.upload(f"files/{WHEEL}", wheel)
     server.upload("files/marker.jar", archive(tmp_path / "marker.jar", {"marker.txt": ""}))
@@ -94,6 +98,7 @@ def test_an_action_is_seen_by_its_clusters_jobs_and_by_no_other_cluster_nor_the_
     assert not processes_of(cluster["clusterUuid"])
 
 
+@needs_namespaces
 def test_actions_run_in_order_with_metadata_storage_and_a_read_only_host(server):
     server.upload("tree/a/b.txt", "one")
     server.upload("tree/c.txt", "two")
@@ -114,6 +119,7 @@ def test_actions_run_in_order_with_metadata_storage_and_a_read_only_host(server)
     server.delete_cluster("around")
 
 
+@needs_namespaces
 @pytest.mark.parametrize(
     ("script", "cause"),
     [

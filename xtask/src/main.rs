@@ -16,7 +16,7 @@ use clap::Parser;
 enum Task {
     /// Run the unit tests and the end-to-end tests, installing the engines and clients that they need
     Test {
-        /// Add the tests that need long downloads or heavy clients
+        /// Add the tests that may need root, long downloads or heavy clients
         #[arg(long)]
         full: bool,
         /// Run only end-to-end tests, with these arguments for pytest
