@@ -237,7 +237,7 @@ def test_the_users_roots_stay_trusted_and_a_second_eval_changes_nothing(server, 
     assert Path(once["SSL_CERT_FILE"]).read_text().count("BEGIN CERTIFICATE") > 1, "the system's roots"
 
     failed = run([HEARTH, "env", "--proxy"], {**before, "CURL_CA_BUNDLE": "/absent.pem"}, check=False)
-    assert failed.returncode == 1 and failed.stdout == "" and "CURL_CA_BUNDLE" in failed.stderr
+    assert failed.returncode == 1 and failed.stdout == "false\n" and "CURL_CA_BUNDLE" in failed.stderr
 
 
 def test_a_server_started_from_such_a_shell_has_the_users_own_proxy(own_server):
