@@ -6,7 +6,7 @@ use std::{fs, io};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, retry_on_intr};
-use rustix::process::{Pid, PidfdFlags, Signal, getsid, pidfd_open, pidfd_send_signal};
+use rustix::process::{Pid, PidfdFlags, Signal, getpid, pidfd_open, pidfd_send_signal};
 
 use super::linux::{Process, processes};
 use crate::folder::{REPORT, REPORT_VARIABLE, UnitFolder, WORK};
@@ -27,7 +27,8 @@ pub fn kill_survivors(unit: &UnitFolder, shim_session: i32) -> io::Result<()> {
 /// A session is entered only by birth, so one process of the unit vouches for its whole session, and for its children.
 /// That finds processes which cleared their environment too.
 fn find(unit: &UnitFolder, shim_session: i32, sessions: &mut BTreeSet<i32>) -> io::Result<Vec<Process>> {
-    let own_session = getsid(None).map(Pid::as_raw_pid)?;
+    // In a container, or under an init that makes no session, this is 0, which rustix's `getsid` cannot return.
+    let own_session = Process::read(getpid().as_raw_pid()).map_or(0, |own| own.session);
     let mut others = processes()?;
     let shim_id_is_reused = others.iter().any(|process| process.id == shim_session && !process.is_dead);
     others.retain(|process| !process.is_dead && process.session != own_session && process.session != 0);
