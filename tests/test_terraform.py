@@ -2,28 +2,14 @@
 
 import hashlib
 import os
-import shutil
-from pathlib import Path
 
 import pytest
 
-from .harness import REGION, ROOT, processes_of, run
+from .harness import REGION, ROOT, processes_of
 from .scenario import check_pi
+from .tofu import Tofu, cycle
 
 WEST = "projects/local/locations/us-west1"
-PROVIDER = next(Path(os.environ["TEST_TERRAFORM_PLUGINS"]).rglob("terraform-provider-google*")).parent
-
-
-class Tofu:
-    def __init__(self, server, folder):
-        self.folder = folder
-        # The installed provider is used where it is, so nothing is asked of a registry.
-        overrides = f'provider_installation {{\n  dev_overrides {{\n    "hashicorp/google" = "{PROVIDER}"\n  }}\n}}\n'
-        (folder / "tofurc").write_text(overrides)
-        self.env = {**server.env, "TF_CLI_CONFIG_FILE": str(folder / "tofurc"), "TF_VAR_poll_interval": "200ms"}
-
-    def __call__(self, command, flag, revision):
-        run(["tofu", command, flag, "-no-color", "-input=false", f"-var=rev={revision}"], self.env, cwd=self.folder)
 
 
 def check_cluster(server, revision):
@@ -96,13 +82,7 @@ CHECKS = {
 
 @pytest.mark.parametrize("name", CHECKS)
 def test_apply_plan_change_plan_destroy(server, tmp_path, name):
-    shutil.copy(ROOT / "tests/terraform" / name / "main.tf", tmp_path)
-    tofu = Tofu(server, tmp_path)
-    for revision in [1, 2]:
-        tofu("apply", "-auto-approve", revision)
-        CHECKS[name](server, revision)
-        tofu("plan", "-detailed-exitcode", revision)
-    tofu("destroy", "-auto-approve", 2)
+    cycle(server, tmp_path, name, CHECKS[name])
     collections = ["clusters", "workflowTemplates", "autoscalingPolicies"]
     for path in [*(f"{REGION}/{collection}" for collection in collections), "/storage/v1/b?project=local"]:
         assert "tf-" not in str(server.call("GET", path))

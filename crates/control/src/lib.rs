@@ -7,6 +7,7 @@ mod azure;
 mod batches;
 mod clock;
 mod clusters;
+mod gdc;
 mod iam;
 mod installs;
 mod jobs;
@@ -23,6 +24,7 @@ mod units;
 mod workflows;
 
 use std::collections::{BTreeMap, HashMap};
+use std::net::IpAddr;
 use std::ops::Deref;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -55,6 +57,35 @@ pub struct Config {
     pub unconfined_init_actions: bool,
     /// The server's variables that jobs get too.
     pub inherited_env: BTreeMap<String, String>,
+    /// How other hosts reach the server, if they do.
+    pub advertised: Option<Advertised>,
+    pub kubernetes: Kubernetes,
+}
+
+/// The address at which pods and kubelets reach the server and its control planes.
+#[derive(Clone)]
+pub struct Advertised {
+    /// Such as `https://hearth.example:7470`, with no final slash.
+    pub url: String,
+    /// The name or address in `url`, without brackets.
+    pub host: String,
+    /// The address that the server listens on, which may be the unspecified one.
+    pub bind: IpAddr,
+    /// In PEM, the authority to trust for `url`, unless that is a public one.
+    pub authority: Option<String>,
+}
+
+/// Where work runs as pods.
+#[derive(Clone, Default)]
+pub struct Kubernetes {
+    /// The kubeconfig of each target, besides the server's own Azure clusters.
+    pub targets: BTreeMap<String, PathBuf>,
+    /// The target and namespace that batches run in.
+    pub batches: Option<(String, String)>,
+    /// The image of pods that name none, in place of the one that `hearth engines image` writes.
+    pub image: Option<String>,
+    /// Where the output and the outcome of pods are kept.
+    pub folder: PathBuf,
 }
 
 #[derive(Clone)]
@@ -80,16 +111,11 @@ impl Control {
 
     pub fn gateway(&self, proxy: hearth_gateway::Proxy) -> Gateway {
         let storage = Arc::new(auth::StorageMount(self.config.storage.clone()));
-        Gateway::new(
-            methods::handlers(self),
-            Arc::new(self.clone()),
-            vec![
-                Arc::new(azure::access::ReviewMount(self.clone())),
-                Arc::new(clock::ClockMount(self.clone())),
-                storage,
-            ],
-            proxy,
-        )
+        let mut mounts = gdc::mounts(self);
+        mounts.push(Arc::new(azure::access::ReviewMount(self.clone())));
+        mounts.push(Arc::new(clock::ClockMount(self.clone())));
+        mounts.push(storage);
+        Gateway::new(methods::handlers(self), Arc::new(self.clone()), mounts, proxy)
     }
 }
 

@@ -5,7 +5,7 @@ use hearth_api::methods::*;
 use hearth_gateway::Handlers;
 
 use crate::records::is_conflict;
-use crate::{Control, azure, batches, clusters, iam, jobs, operations, policies, workflows};
+use crate::{Control, azure, batches, clusters, gdc, iam, jobs, operations, policies, workflows};
 
 /// How often a handler is run when other writers keep getting in first.
 const ATTEMPTS: usize = 50;
@@ -52,22 +52,8 @@ pub(crate) fn handlers(control: &Control) -> Handlers {
     table.add(InstantiateWorkflowTemplate, workflows::instantiate);
     table.add(InstantiateInlineWorkflowTemplate, workflows::instantiate_inline);
 
-    table.add(CreateAzureClient, azure::clients::create);
-    table.add(GetAzureClient, azure::clients::get);
-    table.add(ListAzureClients, azure::clients::list);
-    table.add(DeleteAzureClient, azure::clients::delete);
-
-    table.add(CreateAzureCluster, azure::clusters::create);
-    table.add(GetAzureCluster, azure::clusters::get);
-    table.add(ListAzureClusters, azure::clusters::list);
-    table.add(UpdateAzureCluster, azure::clusters::update);
-    table.add(DeleteAzureCluster, azure::clusters::delete);
-    table.add(GetAzureServerConfig, azure::clusters::server_config);
-    table.add(GenerateAzureAccessToken, azure::access::generate_token);
-    table.add(GetAzureOpenIdConfig, azure::access::openid_config);
-    table.add(GetAzureJsonWebKeys, azure::access::keys);
-    table.handlers.make_public(GetAzureOpenIdConfig);
-    table.handlers.make_public(GetAzureJsonWebKeys);
+    azure::add_methods(&mut table);
+    gdc::add_methods(&mut table);
 
     table.add(GetIamPolicy, iam::get);
     table.add(SetIamPolicy, iam::set);
@@ -80,14 +66,14 @@ pub(crate) fn handlers(control: &Control) -> Handlers {
     table.handlers
 }
 
-struct Table<'a> {
+pub(crate) struct Table<'a> {
     control: &'a Control,
-    handlers: Handlers,
+    pub handlers: Handlers,
 }
 
 impl Table<'_> {
     /// A handler reads, decides and commits once, so after a conflict it is simply run again.
-    fn add<M, F>(&mut self, method: M, handler: fn(Control, M::Request) -> F)
+    pub fn add<M, F>(&mut self, method: M, handler: fn(Control, M::Request) -> F)
     where
         M: Method,
         F: Future<Output = Result<M::Response>> + Send + 'static,

@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 
 use futures::FutureExt;
 use hearth_aip::{Error, Result};
-use hearth_model::azure::ControlPlane;
+
 use hearth_model::batch::Batch;
 use hearth_model::cluster::Cluster;
 use hearth_model::job::Job;
@@ -17,10 +17,11 @@ use tokio::task::JoinSet;
 
 use crate::records::{Record, is_conflict, tag};
 use crate::units::owner_uuid;
-use crate::{Control, azure, batches, clusters, jobs, lock, workflows};
+use crate::{Control, azure, batches, clusters, gdc, jobs, lock, workflows};
 
 const RETRY_AFTER: Duration = Duration::from_secs(2);
-const RECONCILED: [&str; 5] = [Cluster::KIND, ControlPlane::KIND, Job::KIND, Batch::KIND, Workflow::KIND];
+const RECONCILED: [&[&str]; 3] =
+    [&[Cluster::KIND, Job::KIND, Batch::KIND, Workflow::KIND], azure::RECONCILED, gdc::RECONCILED];
 
 /// When the resource needs another pass even if nothing changes.
 pub(crate) type Next = Option<SystemTime>;
@@ -48,7 +49,7 @@ impl Control {
     }
 
     fn document_changed(&self, key: Key) {
-        if RECONCILED.contains(&key.kind.as_str()) {
+        if RECONCILED.iter().any(|kinds| kinds.contains(&key.kind.as_str())) {
             self.queue.wake(key);
         }
     }
@@ -73,7 +74,7 @@ impl Control {
 
     async fn wake_unfinished(&self) -> Result<Vec<Document>> {
         let mut unfinished = Vec::new();
-        for kind in RECONCILED {
+        for kind in RECONCILED.concat() {
             // A cluster at rest may still be on its way to being deleted.
             let query = if kind == Cluster::KIND {
                 Query::of(kind)
@@ -90,7 +91,8 @@ impl Control {
         let pass = async {
             match key.kind.as_str() {
                 Cluster::KIND => clusters::reconcile(&self, &key).await,
-                ControlPlane::KIND => azure::reconcile(&self, &key).await,
+                kind if azure::RECONCILED.contains(&kind) => azure::reconcile(&self, &key).await,
+                kind if gdc::RECONCILED.contains(&kind) => gdc::reconcile(&self, &key).await,
                 Job::KIND => jobs::reconcile(&self, &key).await,
                 Batch::KIND => batches::reconcile(&self, &key).await,
                 _ => workflows::reconcile(&self, &key).await,

@@ -34,7 +34,7 @@ impl Control {
     pub(crate) async fn observe(&self, id: &str) -> Result<Unit> {
         let ending = match self.config.runtime.observe(id).await.map_err(Error::internal)? {
             Observation::Absent => return Ok(Unit::Absent),
-            Observation::Pending => return Ok(Unit::Starting),
+            Observation::Pending | Observation::Held(_) => return Ok(Unit::Starting),
             Observation::Running { report } => return Ok(Unit::Running(report)),
             Observation::Exited(Exit::Code(0)) => return Ok(Unit::Succeeded),
             Observation::Exited(Exit::NotStarted(why)) => {

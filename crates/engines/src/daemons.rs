@@ -99,5 +99,9 @@ fn daemon(cluster: &ClusterContext, folder: PrivateFolder, conf: &Path, main: &[
     let mut argv = jvm::command(cluster, DAEMON_MEMORY_MB, vec![text(conf)], options);
     argv.extend(main.iter().map(ToString::to_string));
     let env = environment::variables(cluster, conf, &folder.temporary());
-    cluster.confine(UnitSpec { argv, env, files: folder.files, start: Start::Now }, &folder.work_dir, User::Server)
+    cluster.confine(
+        UnitSpec { argv, env, files: folder.files, start: Start::Now, pod: None },
+        &folder.work_dir,
+        User::Server,
+    )
 }

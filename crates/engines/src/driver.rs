@@ -66,7 +66,11 @@ pub fn driver(cluster: &ClusterContext, job: &JobContext, workload: &Workload) -
         let name = if cfg!(target_os = "macos") { "DYLD_LIBRARY_PATH" } else { "LD_LIBRARY_PATH" };
         prepend(&mut env, name, libraries, ":");
     }
-    cluster.confine(UnitSpec { argv, env, files: folder.files, start: Start::Now }, &job.work_dir, User::Server)
+    cluster.confine(
+        UnitSpec { argv, env, files: folder.files, start: Start::Now, pod: None },
+        &job.work_dir,
+        User::Server,
+    )
 }
 
 /// The job's properties over the cluster's, fitted. The cluster's own gave their warnings when it was created.

@@ -129,7 +129,7 @@ pub fn initialize(
     if cluster.view().is_some() {
         env.extend(properties_of([("USER", "root"), ("LOGNAME", "root")]));
     }
-    cluster.confine(UnitSpec { argv, env, files: folder.files, start: Start::Now }, work_dir, User::Root)
+    cluster.confine(UnitSpec { argv, env, files: folder.files, start: Start::Now, pod: None }, work_dir, User::Root)
 }
 
 /// On the engine's Python and its standard library alone, which no action can break.

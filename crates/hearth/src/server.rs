@@ -74,6 +74,8 @@ impl Server {
             movable_clock: settings.movable_clock,
             unconfined_init_actions: settings.unconfined_init_actions,
             inherited_env: inherited_env(),
+            advertised: None,
+            kubernetes: hearth_control::Kubernetes { folder: folders.private_folder("pods")?, ..Default::default() },
         });
         let proxy =
             Proxy { keys: folders.proxy_keys()?, credential: proxy_credential(&folders.token()?), tunnel: false };

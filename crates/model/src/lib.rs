@@ -5,6 +5,7 @@ pub mod azure;
 pub mod batch;
 pub mod cluster;
 pub mod fields;
+pub mod gdc;
 pub mod image;
 pub mod job;
 pub mod location;

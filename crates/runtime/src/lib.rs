@@ -4,9 +4,10 @@
 mod folder;
 mod local;
 mod os;
+pub mod pod;
 pub mod shim;
 mod unit;
-mod validate;
+pub mod validate;
 
 use std::path::PathBuf;
 use std::time::Duration;

@@ -13,6 +13,9 @@ pub struct UnitSpec {
     /// Text files, by path relative to the working folder, written before the start and readable by the owner alone.
     pub files: BTreeMap<String, String>,
     pub start: Start,
+    /// For Kubernetes alone: a Pod whose first container has the image to run in. The runtime fills in the rest.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pod: Option<serde_json::Value>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -30,6 +33,8 @@ pub enum Observation {
     Absent,
     /// Claimed, and about to start.
     Pending,
+    /// Claimed, and not started yet, for the reason given.
+    Held(String),
     /// `report` is the JSON object of strings that the program last renamed onto `$HEARTH_REPORT_FILE`. Daemons give
     /// their addresses and readiness that way.
     Running { report: BTreeMap<String, String> },

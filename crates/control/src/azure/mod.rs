@@ -12,6 +12,7 @@ use std::time::SystemTime;
 
 use hearth_aip::Result;
 use hearth_aip::message::unpack;
+use hearth_api::methods::*;
 use hearth_api::multicloud::{AzureCluster, OperationMetadata};
 use hearth_model::azure::{self, ControlPlane, Private};
 use hearth_model::location::Location;
@@ -21,12 +22,35 @@ use prost_types::Any;
 pub(crate) use reconcile::reconcile;
 
 use crate::Control;
+use crate::methods::Table;
 use crate::operations::Operation;
 use crate::records::{self, Record, Tags, tag};
 
 /// The tag that names a cluster's client.
 const CLIENT: &str = "azureClient";
 const DEFAULT_PAGE_SIZE: usize = 50;
+
+/// The kinds that [`reconcile`] makes passes over.
+pub(crate) const RECONCILED: &[&str] = &[ControlPlane::KIND];
+
+pub(crate) fn add_methods(table: &mut Table) {
+    table.add(CreateAzureClient, clients::create);
+    table.add(GetAzureClient, clients::get);
+    table.add(ListAzureClients, clients::list);
+    table.add(DeleteAzureClient, clients::delete);
+
+    table.add(CreateAzureCluster, clusters::create);
+    table.add(GetAzureCluster, clusters::get);
+    table.add(ListAzureClusters, clusters::list);
+    table.add(UpdateAzureCluster, clusters::update);
+    table.add(DeleteAzureCluster, clusters::delete);
+    table.add(GetAzureServerConfig, clusters::server_config);
+    table.add(GenerateAzureAccessToken, access::generate_token);
+    table.add(GetAzureOpenIdConfig, access::openid_config);
+    table.add(GetAzureJsonWebKeys, access::keys);
+    table.handlers.make_public(GetAzureOpenIdConfig);
+    table.handlers.make_public(GetAzureJsonWebKeys);
+}
 
 impl Record for ControlPlane {
     const KIND: &str = "azure-cluster";

@@ -1,6 +1,8 @@
-//! What Hearth does with each request field. [`table`] is the one place that says so.
+//! What Hearth does with each request field. One table, in a part for each API, says so.
 
-mod table;
+mod azure;
+mod dataproc;
+mod gdc;
 
 use hearth_aip::message::reflect;
 use hearth_aip::{Error, Result};
@@ -20,9 +22,15 @@ pub enum Class {
     Refused(&'static str),
 }
 
+/// The class of every request field, as (messages, fields, class). The manual's compatibility page is made from it.
+/// A field that holds a message and is not honoured gives its class to everything inside it.
+fn table() -> impl Iterator<Item = &'static (&'static str, &'static str, Class)> {
+    [dataproc::TABLE, azure::TABLE, gdc::TABLE].into_iter().flatten()
+}
+
 pub fn class_of(field: &FieldDescriptor) -> Option<Class> {
     let message = field.parent_message();
-    let rows = table::TABLE.iter().filter(|(messages, ..)| messages.split(' ').any(|name| name == message.name()));
+    let rows = table().filter(|(messages, ..)| messages.split(' ').any(|name| name == message.name()));
     rows.filter(|(_, fields, _)| fields.split(' ').any(|name| name == field.json_name())).map(|row| row.2).next()
 }
 

@@ -28,9 +28,9 @@ fn classes() -> BTreeMap<String, Vec<(String, Option<Class>)>> {
     }
     let mut found = BTreeMap::new();
     // These answer UNIMPLEMENTED, whatever their fields.
-    for method in methods::ALL.iter().filter(|method| {
-        !["Session", "WaitOperation", "AzureNodePool", "AgentToken"].iter().any(|name| method.path.contains(name))
-    }) {
+    for method in
+        methods::ALL.iter().filter(|method| !["Session", "WaitOperation"].iter().any(|name| method.path.contains(name)))
+    {
         visit(&hearth_api::descriptor(method.input), &mut found);
     }
     found
@@ -39,7 +39,7 @@ fn classes() -> BTreeMap<String, Vec<(String, Option<Class>)>> {
 #[test]
 fn every_request_field_has_a_class_and_the_table_has_no_others() {
     let mut listed = BTreeSet::new();
-    for (messages, fields, _) in table::TABLE {
+    for (messages, fields, _) in table() {
         for name in
             messages.split(' ').flat_map(|message| fields.split(' ').map(move |field| format!("{message}.{field}")))
         {

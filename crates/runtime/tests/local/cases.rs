@@ -282,7 +282,7 @@ async fn files_are_private_and_the_environment_is_exact() {
         argv: vec!["/usr/bin/env".into()],
         env: [("A".into(), "b c".into())].into(),
         files: [("conf/secret".into(), "text".into())].into(),
-        start: Start::Now,
+        ..UnitSpec::default()
     };
     runtime.ensure(ID, &spec).await.unwrap();
     assert_eq!(end(&runtime).await, code(0));

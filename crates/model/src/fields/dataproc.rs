@@ -1,11 +1,10 @@
-//! The class of every request field, as (messages, fields, class). The manual's compatibility page is made from it.
-//! A field that holds a message and is not honoured gives its class to everything inside it.
+//! The classes of the Dataproc API's fields, and of those that all the APIs share.
 
 use super::Class::{self, Honoured, Recorded, Refused, Warned};
 
-const NO_ENGINE: Class = Refused("only Spark, PySpark and Spark SQL are available.");
+pub(super) const NO_ENGINE: Class = Refused("only Spark, PySpark and Spark SQL are available.");
 const NO_KUBERNETES: Class = Refused("clusters do not run on Kubernetes.");
-const NO_KMS: Class = Warned("data is not encrypted with the key.");
+pub(super) const NO_KMS: Class = Warned("data is not encrypted with the key.");
 const NO_IDENTITY: Class = Warned("jobs run as the server's user, with a token for their project's storage.");
 const NO_SHARED_METASTORE: Class = Warned("each cluster and each batch has a metastore of its own.");
 
@@ -147,39 +146,6 @@ pub(super) const TABLE: &[(&str, &str, Class)] = &[
     ),
     ("SparkStandaloneAutoscalingConfig", "removeOnlyIdleWorkers", Refused("use gracefulDecommissionTimeout.")),
     ("InstanceGroupAutoscalingPolicyConfig", "minInstances maxInstances weight", Honoured),
-    // Azure clients and clusters
-    ("CreateAzureClientRequest", "parent azureClient azureClientId validateOnly", Honoured),
-    ("DeleteAzureClientRequest", "name allowMissing validateOnly", Honoured),
-    ("AzureClient", "name annotations", Honoured),
-    ("AzureClient", "tenantId applicationId", Recorded),
-    ("CreateAzureClusterRequest", "parent azureCluster azureClusterId validateOnly", Honoured),
-    ("UpdateAzureClusterRequest", "azureCluster validateOnly updateMask", Honoured),
-    ("DeleteAzureClusterRequest", "name allowMissing validateOnly etag", Honoured),
-    ("DeleteAzureClusterRequest", "ignoreErrors", Recorded),
-    ("GetAzureClientRequest GetAzureClusterRequest GetAzureServerConfigRequest", "name", Honoured),
-    ("ListAzureClientsRequest ListAzureClustersRequest", "parent pageSize pageToken", Honoured),
-    (
-        "GenerateAzureAccessTokenRequest GetAzureOpenIdConfigRequest GetAzureJsonWebKeysRequest",
-        "azureCluster",
-        Honoured,
-    ),
-    ("AzureCluster", "name description annotations etag azureClient networking controlPlane authorization", Honoured),
-    ("AzureCluster", "azureRegion resourceGroupId azureServicesAuthentication fleet", Recorded),
-    ("AzureCluster", "loggingConfig monitoringConfig", Warned("logs and metrics are not exported.")),
-    ("AzureClusterNetworking", "podAddressCidrBlocks serviceAddressCidrBlocks", Honoured),
-    ("AzureClusterNetworking", "virtualNetworkId serviceLoadBalancerSubnetId", Recorded),
-    ("AzureControlPlane", "version databaseEncryption", Honoured),
-    (
-        "AzureControlPlane",
-        "subnetId vmSize sshConfig rootVolume mainVolume tags replicaPlacements endpointSubnetId",
-        Recorded,
-    ),
-    ("AzureControlPlane", "proxyConfig", Warned("the control plane uses no proxy.")),
-    ("AzureControlPlane", "configEncryption", NO_KMS),
-    ("AzureDatabaseEncryption", "keyId", Recorded),
-    ("AzureAuthorization", "adminUsers adminGroups", Honoured),
-    ("AzureClusterUser", "username", Honoured),
-    ("AzureClusterGroup", "group", Honoured),
     // Names, operations and IAM
     (
         "GetNodeGroupRequest GetBatchRequest DeleteBatchRequest GetAutoscalingPolicyRequest \

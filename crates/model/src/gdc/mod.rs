@@ -1,0 +1,1 @@
+//! Dataproc on GDC: service instances, application environments and Spark applications.

@@ -1,0 +1,1 @@
+//! Units as pods on Kubernetes.
