@@ -55,6 +55,13 @@ impl CompiledJar {
     }
 }
 
+/// The text of every source, in a fixed order.
+pub(crate) fn all_sources<'a>() -> impl Iterator<Item = &'a [u8]> {
+    let mut sources = java_files(&SOURCES);
+    sources.sort_by_key(|file| file.path());
+    sources.into_iter().map(|file| file.contents())
+}
+
 fn java_files(folder: &'static Dir<'static>) -> Vec<&'static File<'static>> {
     let here = folder.files().filter(|file| file.path().extension().is_some_and(|extension| extension == "java"));
     here.chain(folder.dirs().flat_map(java_files)).collect()
