@@ -77,19 +77,21 @@ def end_units(data_dir):
 
 
 class Server:
-    def __init__(self, folder, *flags):
+    def __init__(self, folder, *flags, listen="127.0.0.1:0"):
         self.folder, self.flags = folder, flags
         self.data_dir = folder / "state"
         self.own_env = {**OUTSIDE, "HEARTH_DATA_DIR": str(self.data_dir)}
-        self.start("127.0.0.1:0")
+        self.start(listen)
 
-    def start(self, address):
+    def start(self, listen):
         with open(self.folder / "server.log", "a") as log:
-            command = [HEARTH, "serve", "--listen", address, *self.flags]
+            command = [HEARTH, "serve", "--listen", listen, *map(str, self.flags)]
             self.process = subprocess.Popen(command, env=self.own_env, stderr=log)
         self.env = self.exports()
         self.endpoint, self.token = self.env["HEARTH_ENDPOINT"], self.env["HEARTH_TOKEN"]
         self.address = self.endpoint.removeprefix("http://")
+        self.port = int(self.address.rpartition(":")[2])
+        self.listen = f"{listen.rpartition(':')[0]}:{self.port}"
 
     def exports(self, *flags):
         """The environment of a shell after `eval "$(hearth env)"`."""
