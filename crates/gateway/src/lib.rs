@@ -7,6 +7,7 @@ mod handlers;
 mod proxy;
 mod rest;
 mod server;
+mod tls;
 mod token;
 
 use std::net::IpAddr;
@@ -21,6 +22,8 @@ pub use auth::{Authenticator, Caller};
 pub use handlers::Handlers;
 pub use proxy::{Keys, PROXY_CREDENTIAL_PREFIX, Proxy, Service, proxy_credential};
 pub use rest::error_response;
+pub use server::Transport;
+pub use tls::{Identity, IdentityError};
 
 /// The most that a Dataproc request may hold. Storage bodies stream, and have no such limit.
 pub const MAX_REQUEST_BYTES: usize = 4 << 20;

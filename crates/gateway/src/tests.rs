@@ -3,6 +3,11 @@ use std::net::Ipv4Addr;
 use hearth_api::dataproc::{Job, JobReference, JobStatus, ListJobsRequest, ListJobsResponse};
 use hearth_api::methods::{self, ListJobs};
 use serde_json::{Value, json};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::{TcpListener, TcpStream};
+use tokio_rustls::rustls::pki_types::CertificateDer;
+use tokio_rustls::rustls::pki_types::pem::PemObject;
+use tokio_rustls::{TlsConnector, rustls};
 
 use super::*;
 
@@ -119,9 +124,52 @@ async fn the_service_accounts_tokens_work_only_from_loopback() {
     assert!(refusal.message.contains("only from loopback"));
 }
 
+/// A connection over loopback, which the gateway is told is from `peer`.
+async fn connection_from(peer: [u8; 4], transport: Transport) -> TcpStream {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let client = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
+    let gateway = Gateway::new(Handlers::default(), Arc::new(Tokens), Vec::new(), proxy("absent".as_ref()));
+    tokio::spawn(Arc::new(gateway).greet(listener.accept().await.unwrap().0, peer.into(), transport.into()));
+    client
+}
+
+async fn answer_to(line: &str, mut stream: impl server::Stream) -> String {
+    stream.write_all(format!("{line} HTTP/1.1\r\nhost: h\r\nconnection: close\r\n\r\n").as_bytes()).await.unwrap();
+    let mut answer = String::new();
+    stream.read_to_string(&mut answer).await.unwrap();
+    answer
+}
+
+#[tokio::test]
+async fn another_host_needs_tls_unless_plain_http_is_allowed() {
+    let (here, elsewhere, health) = ([127, 0, 0, 1], [192, 0, 2, 1], "GET /healthz");
+    let folder = tempfile::tempdir().unwrap();
+    let (identity, authority) = Keys(folder.path().into()).certify_server("hearth.example").unwrap();
+    let strict = Transport { identity: Some(identity), allow_plaintext: false };
+    let lax = Transport { allow_plaintext: true, ..strict.clone() };
+
+    assert!(answer_to(health, connection_from(here, strict.clone()).await).await.ends_with("ok\n"));
+    assert!(answer_to(health, connection_from(elsewhere, lax).await).await.ends_with("ok\n"));
+    for line in [health, "POST /token", "CONNECT 127.0.0.1:1"] {
+        for transport in [strict.clone(), Transport::default()] {
+            let answer = answer_to(line, connection_from(elsewhere, transport).await).await;
+            assert!(answer.starts_with("HTTP/1.1 403") && answer.contains("Use https://"), "{answer}");
+        }
+    }
+
+    let mut roots = rustls::RootCertStore::empty();
+    roots.add(CertificateDer::from_pem_file(authority).unwrap()).unwrap();
+    let client = Arc::new(rustls::ClientConfig::builder().with_root_certificates(roots).with_no_client_auth());
+    let stream = connection_from(elsewhere, strict).await;
+    let stream = TlsConnector::from(client).connect("hearth.example".try_into().unwrap(), stream).await.unwrap();
+    assert!(answer_to(health, stream).await.ends_with("ok\n"));
+}
+
 #[test]
 fn only_whole_host_names_are_served() {
-    assert_eq!(Service::at("US-central1-dataproc.googleapis.com"), Some(Service::Dataproc));
+    for label in ["US-central1-dataproc", "us-west1-gkemulticloud", "gkemulticloud", "dataprocgdc"] {
+        assert_eq!(Service::at(&format!("{label}.googleapis.com")), Some(Service::Dataproc), "{label}");
+    }
     for label in ["bigquery", "-dataproc", "a.b-dataproc", "*-dataproc", "bucket.storage", "storage.googleapis.com.x"] {
         assert_eq!(Service::at(&format!("{label}.googleapis.com")), None, "{label}");
     }

@@ -1,9 +1,12 @@
 //! `hearth serve`.
 
-use std::net::{SocketAddr, ToSocketAddrs};
+mod advertise;
+mod kubernetes;
+pub mod network;
+
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use clap::Args;
 
 use crate::folders::Folders;
@@ -13,9 +16,6 @@ use crate::signals::Interrupts;
 
 #[derive(Args)]
 pub struct Options {
-    /// The address of the one port, which carries REST, gRPC and storage
-    #[arg(long, default_value = "127.0.0.1:7470", value_name = "ADDR", value_parser = address)]
-    listen: SocketAddr,
     /// sqlite:PATH [default: a file in the state folder]
     #[arg(long, value_name = "URL")]
     database: Option<String>,
@@ -28,12 +28,10 @@ pub struct Options {
     /// Let clients set up by `hearth env --proxy` through to hosts that Hearth does not serve
     #[arg(long)]
     tunnel: bool,
-    #[arg(long, value_name = "NAME=KUBECONFIG", hide = true)]
-    kubernetes: Vec<String>,
-}
-
-fn address(text: &str) -> Result<SocketAddr> {
-    text.to_socket_addrs()?.min_by_key(SocketAddr::is_ipv6).context("the name has no address")
+    #[command(flatten)]
+    network: network::Options,
+    #[command(flatten)]
+    kubernetes: kubernetes::Options,
 }
 
 fn sqlite_file(url: String) -> Result<PathBuf> {
@@ -42,13 +40,14 @@ fn sqlite_file(url: String) -> Result<PathBuf> {
 }
 
 pub async fn run(folders: &Folders, options: Options) -> Result<()> {
-    ensure!(options.kubernetes.is_empty(), "--kubernetes is not supported: Hearth runs work on this host only");
     let settings = Settings {
-        listen: options.listen,
+        kubernetes: options.kubernetes.resolve()?,
+        network: options.network.resolve(folders)?,
         movable_clock: options.movable_clock,
         unconfined_init_actions: options.unconfined_init_actions,
         database: options.database.map(sqlite_file).transpose()?,
     };
+    let pods_lack_storage = !settings.kubernetes.targets.is_empty() && !settings.network.is_advertised();
     let lock = folders.lock_for_server().await?.with_context(|| {
         format!(
             "a server is already using {}; stop it, or choose another folder with --data-dir",
@@ -58,6 +57,10 @@ pub async fn run(folders: &Folders, options: Options) -> Result<()> {
     let mut interrupts = Interrupts::catch()?;
     let server = Server::open(folders, lock, settings).await?.with_tunnel(options.tunnel);
     say(format_args!("Hearth is serving {} from {}", server.endpoint, folders.data.display()));
+    server.describe_network();
+    if pods_lack_storage {
+        say("Pods will not reach gs://, since no --advertise gives them Hearth's address.");
+    }
     say(format_args!(
         "To point gcloud and Terraform at it: eval \"$(hearth env --data-dir '{}')\"",
         folders.data.display()

@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use hearth_control::{Config, Control, Host};
+use futures::future::join_all;
+use hearth_control::{Config, Control, Host, Kubernetes};
 use hearth_gateway::{Proxy, proxy_credential};
 use hearth_images::Bars;
 use hearth_runtime::LocalRuntime;
@@ -17,6 +18,7 @@ use tokio::net::TcpListener;
 
 use crate::env::outer;
 use crate::folders::{Folders, ServerLock};
+use crate::serve::network::Network;
 
 /// The server's variables that jobs get too. The rest, such as cloud credentials, stay out of their reach.
 const INHERITED: &str = "HOME USER LOGNAME PATH LANG LC_ALL TZ HTTP_PROXY HTTPS_PROXY NO_PROXY http_proxy https_proxy \
@@ -25,7 +27,9 @@ const INHERITED: &str = "HOME USER LOGNAME PATH LANG LC_ALL TZ HTTP_PROXY HTTPS_
 const INHERITED_STARTS: [&str; 3] = ["PIP_", "CONDA", "MAMBA"];
 
 pub struct Settings {
-    pub listen: SocketAddr,
+    pub network: Network,
+    /// Its folder is for the server to choose.
+    pub kubernetes: Kubernetes,
     /// A SQLite file other than the state folder's own.
     pub database: Option<PathBuf>,
     pub movable_clock: bool,
@@ -36,7 +40,9 @@ pub struct Server {
     pub endpoint: String,
     control: Control,
     proxy: Proxy,
-    listener: TcpListener,
+    network: Network,
+    port: u16,
+    listeners: Vec<TcpListener>,
     lock: ServerLock,
 }
 
@@ -47,14 +53,8 @@ impl Server {
             .with_target(false)
             .with_max_level(tracing::Level::WARN)
             .try_init();
-        let listener = TcpListener::bind(settings.listen).await;
-        let listener = listener
-            .with_context(|| format!("could not listen on {}; choose another with --listen", settings.listen))?;
-        let mut address = listener.local_addr()?;
-        if address.ip().is_unspecified() {
-            address.set_ip(Ipv4Addr::LOCALHOST.into());
-        }
-        let endpoint = format!("http://{address}");
+        let (listeners, local) = listen(settings.network.listen).await?;
+        let (endpoint, port) = (format!("http://{local}"), local.port());
 
         let database = settings
             .database
@@ -74,12 +74,16 @@ impl Server {
             movable_clock: settings.movable_clock,
             unconfined_init_actions: settings.unconfined_init_actions,
             inherited_env: inherited_env(),
-            advertised: None,
-            kubernetes: hearth_control::Kubernetes { folder: folders.private_folder("pods")?, ..Default::default() },
+            advertised: settings.network.advertised(port),
+            kubernetes: Kubernetes { folder: folders.private_folder("pods")?, ..settings.kubernetes },
         });
         let proxy =
             Proxy { keys: folders.proxy_keys()?, credential: proxy_credential(&folders.token()?), tunnel: false };
-        Ok(Self { endpoint, control, proxy, listener, lock })
+        Ok(Self { endpoint, control, proxy, network: settings.network, port, listeners, lock })
+    }
+
+    pub fn describe_network(&self) {
+        self.network.describe(self.port);
     }
 
     pub fn with_tunnel(mut self, tunnel: bool) -> Self {
@@ -90,11 +94,31 @@ impl Server {
     /// Serves until the future is dropped. Clusters and jobs keep running after that.
     pub async fn run(mut self) -> Result<()> {
         self.lock.announce(&self.endpoint)?;
+        let gateway = Arc::new(self.control.gateway(self.proxy));
+        let serve = |listener| Arc::clone(&gateway).serve(listener, self.network.transport.clone());
         tokio::select! {
-            () = Arc::new(self.control.gateway(self.proxy)).serve(self.listener) => Ok(()),
+            _ = join_all(self.listeners.into_iter().map(serve)) => Ok(()),
             Err(error) = self.control.reconcile() => Err(error).context("could not resume the state folder's work"),
         }
     }
+}
+
+/// The listeners, and the loopback address at which this host's processes reach one of them.
+async fn listen(address: SocketAddr) -> Result<(Vec<TcpListener>, SocketAddr)> {
+    let bind = async |address: SocketAddr| {
+        let listener = TcpListener::bind(address).await;
+        listener.with_context(|| format!("could not listen on {address}; choose another with --listen"))
+    };
+    let first = bind(address).await?;
+    let mut local = first.local_addr()?;
+    let mut listeners = vec![first];
+    if !address.ip().is_loopback() {
+        local.set_ip(Ipv4Addr::LOCALHOST.into());
+        if !address.ip().is_unspecified() {
+            listeners.push(bind(local).await?);
+        }
+    }
+    Ok((listeners, local))
 }
 
 fn host() -> Result<Host> {

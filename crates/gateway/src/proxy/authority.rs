@@ -1,20 +1,28 @@
-//! The installation's certificate authority, and the certificates that it signs for Google's host names.
+//! The installation's two certificate authorities, and the certificates that they sign.
 
-use std::sync::Arc;
+use std::error::Error;
 
 use rcgen::{
     BasicConstraints, CertificateParams, CidrSubnet, DnType, ExtendedKeyUsagePurpose, GeneralSubtree, IsCa, Issuer,
-    KeyPair, KeyUsagePurpose, NameConstraints,
+    KeyPair, KeyUsagePurpose, NameConstraints, SanType,
 };
 use time::{Duration, OffsetDateTime};
-use tokio_rustls::rustls::ServerConfig;
-use tokio_rustls::rustls::crypto::aws_lc_rs::default_provider;
 use tokio_rustls::rustls::pki_types::PrivatePkcs8KeyDer;
+
+use crate::Identity;
 
 /// A constraint can only name whole labels, and each region has a label of its own directly under this one.
 const DOMAIN: &str = "googleapis.com";
 
-pub(super) struct Authority(pub(super) KeyPair);
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Scope {
+    /// For the proxy. Whole shells trust it, so it can sign for Google's host names alone.
+    Google,
+    /// For the advertised host, which may change while pods and kubelets go on trusting the authority.
+    Server,
+}
+
+pub(super) struct Authority(pub(super) KeyPair, pub(super) Scope);
 
 impl Authority {
     pub(super) fn certificate(&self) -> Result<String, rcgen::Error> {
@@ -28,30 +36,32 @@ impl Authority {
         params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign];
         let every_address = [CidrSubnet::V4([0; 4], [0; 4]), CidrSubnet::V6([0; 16], [0; 16])];
-        params.name_constraints = Some(NameConstraints {
+        params.name_constraints = (self.1 == Scope::Google).then(|| NameConstraints {
             permitted_subtrees: vec![GeneralSubtree::DnsName(DOMAIN.into())],
             excluded_subtrees: every_address.map(GeneralSubtree::IpAddress).into(),
         });
         params
     }
 
-    /// For one connection. A P-256 key and its certificate cost no more than the handshake, so none is kept.
-    pub(super) fn tls_for(self, host: &str) -> Result<ServerConfig, Box<dyn std::error::Error + Send + Sync>> {
-        let mut params = server_params("Hearth", Duration::days(7));
-        params.subject_alt_names = vec![rcgen::SanType::DnsName(host.try_into()?)];
+    /// A P-256 key and its certificate cost no more than a handshake, so none is kept.
+    pub(super) fn certify(self, host: &str) -> Result<Identity, Box<dyn Error + Send + Sync>> {
+        let days = match self.1 {
+            Scope::Google => 7,
+            // It must last as long as the process, and Apple's systems refuse more than 825 days.
+            Scope::Server => 820,
+        };
+        let mut params = server_params("Hearth", Duration::days(days));
+        params.subject_alt_names = vec![match host.parse() {
+            Ok(address) => SanType::IpAddress(address),
+            Err(_) => SanType::DnsName(host.try_into()?),
+        }];
         params.is_ca = IsCa::ExplicitNoCa;
         params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
         // OpenSSL's strict mode, Python's default since 3.13, requires it.
         params.use_authority_key_identifier_extension = true;
         let key = KeyPair::generate()?;
         let leaf = params.signed_by(&key, &Issuer::new(self.params(), self.0))?;
-
-        let mut config = ServerConfig::builder_with_provider(Arc::new(default_provider()))
-            .with_safe_default_protocol_versions()?
-            .with_no_client_auth()
-            .with_single_cert(vec![leaf.into()], PrivatePkcs8KeyDer::from(key.serialize_der()).into())?;
-        config.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
-        Ok(config)
+        Ok(Identity::new(vec![leaf.into()], PrivatePkcs8KeyDer::from(key.serialize_der()).into())?)
     }
 }
 

@@ -14,12 +14,11 @@ use hyper::ext::ReasonPhrase;
 use hyper_util::rt::TokioIo;
 use tokio::net::TcpStream;
 use tokio::time::timeout;
-use tokio_rustls::TlsAcceptor;
 
 use super::Service;
 use crate::Gateway;
 
-/// For a client's handshake, and for reaching the far end of a tunnel.
+/// For reaching the far end of a tunnel.
 const PATIENCE: Duration = Duration::from_secs(30);
 
 type Refusal = (StatusCode, String);
@@ -50,13 +49,11 @@ impl Gateway {
             }
             _ => broken(error.to_string()),
         })?;
-        let tls = authority.tls_for(target.host()).map_err(|error| broken(error.to_string()))?;
+        let identity = authority.certify(target.host()).map_err(|error| broken(error.to_string()))?;
         tokio::spawn(async move {
             let Ok(client) = hyper::upgrade::on(request).await else { return };
-            let handshake = timeout(PATIENCE, TlsAcceptor::from(Arc::new(tls)).accept(TokioIo::new(client)));
-            match handshake.await.unwrap_or_else(|elapsed| Err(elapsed.into())) {
-                Ok(stream) => self.converse_as(service, stream, peer).await,
-                Err(error) => tracing::debug!("the TLS handshake with {peer} failed: {error}"),
+            if let Some(stream) = identity.handshake(TokioIo::new(client)).await {
+                self.converse_as(service, stream, peer).await;
             }
         });
         Ok(())

@@ -1,5 +1,6 @@
 //! The folder of the proxy's keys. `hearth env --proxy` fills it, and the server reads it on each use: so the server
-//! starts without making a key, and deleting the folder revokes what was signed.
+//! starts without making a key, and deleting the folder revokes what was signed. The authority for the
+//! advertised host has a folder of the same kind to itself.
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -7,10 +8,13 @@ use std::path::PathBuf;
 use rcgen::KeyPair;
 
 use super::account::Account;
-use super::authority::Authority;
+use super::authority::{Authority, Scope};
+use crate::Identity;
 
 const AUTHORITY_KEY: &str = "authority.key";
 const AUTHORITY: &str = "authority.pem";
+const SERVER_AUTHORITY_KEY: &str = "ca.key";
+const SERVER_AUTHORITY: &str = "ca.pem";
 const ACCOUNT_KEY: &str = "account.key";
 
 #[derive(Clone)]
@@ -19,8 +23,15 @@ pub struct Keys(pub PathBuf);
 impl Keys {
     /// The authority's certificate in PEM, which is made the first time.
     pub fn ensure_authority(&self) -> io::Result<String> {
-        let authority = Authority(self.ensure_key(AUTHORITY_KEY, KeyPair::generate)?);
+        let authority = Authority(self.ensure_key(AUTHORITY_KEY, KeyPair::generate)?, Scope::Google);
         self.ensure(AUTHORITY, || authority.certificate())
+    }
+
+    /// A new certificate for the server's own host, and the file of its authority, which is made the first time.
+    pub fn certify_server(&self, host: &str) -> io::Result<(Identity, PathBuf)> {
+        let authority = Authority(self.ensure_key(SERVER_AUTHORITY_KEY, KeyPair::generate)?, Scope::Server);
+        self.ensure(SERVER_AUTHORITY, || authority.certificate())?;
+        Ok((authority.certify(host).map_err(io::Error::other)?, self.0.join(SERVER_AUTHORITY)))
     }
 
     /// The path of a service-account key file for this project and server. The key is made the first time.
@@ -38,7 +49,7 @@ impl Keys {
     }
 
     pub(super) async fn authority(&self) -> io::Result<Authority> {
-        parse(&tokio::fs::read_to_string(self.0.join(AUTHORITY_KEY)).await?).map(Authority)
+        parse(&tokio::fs::read_to_string(self.0.join(AUTHORITY_KEY)).await?).map(|key| Authority(key, Scope::Google))
     }
 
     pub(super) async fn account(&self) -> io::Result<Account> {

@@ -22,6 +22,7 @@ pub use keys::Keys;
 /// What a host name of Google's stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Service {
+    /// Dataproc, Dataproc on GDC and Azure clusters.
     Dataproc,
     Storage,
     Tokens,
@@ -31,11 +32,12 @@ impl Service {
     pub fn at(host: &str) -> Option<Self> {
         let is_region = |text: &str| !text.is_empty() && text.bytes().all(|c| c.is_ascii_alphanumeric() || c == b'-');
         match host.to_ascii_lowercase().strip_suffix(".googleapis.com")? {
-            "dataproc" => Some(Self::Dataproc),
+            "dataproc" | "dataprocgdc" | "gkemulticloud" => Some(Self::Dataproc),
             "storage" | "www" => Some(Self::Storage),
             "oauth2" => Some(Self::Tokens),
             label => {
-                (label.len() < 64 && label.strip_suffix("-dataproc").is_some_and(is_region)).then_some(Self::Dataproc)
+                let region = label.strip_suffix("-dataproc").or(label.strip_suffix("-gkemulticloud"));
+                (label.len() < 64 && region.is_some_and(is_region)).then_some(Self::Dataproc)
             }
         }
     }

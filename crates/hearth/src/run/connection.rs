@@ -10,6 +10,7 @@ use tokio::task::{JoinHandle, spawn_blocking};
 
 use crate::folders::Folders;
 use crate::say;
+use crate::serve::network::Network;
 use crate::server::{Server, Settings};
 
 pub struct Connection {
@@ -42,8 +43,13 @@ impl Connection {
             if let Some(lock) = folders.lock_for_server().await? {
                 let is_free = |address: &SocketAddr| address.ip().is_loopback() && TcpListener::bind(address).is_ok();
                 let listen = lock.last_address.filter(is_free).unwrap_or((Ipv4Addr::LOCALHOST, 0).into());
-                let settings =
-                    Settings { listen, database: None, movable_clock: false, unconfined_init_actions: false };
+                let settings = Settings {
+                    network: Network::plain(listen),
+                    kubernetes: Default::default(),
+                    database: None,
+                    movable_clock: false,
+                    unconfined_init_actions: false,
+                };
                 let server = Server::open(folders, lock, settings).await?;
                 let client = Client::new(&server.endpoint, &folders.token()?)?;
                 let hosted =
