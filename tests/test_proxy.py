@@ -159,6 +159,8 @@ def test_each_host_serves_its_own_paths_to_callers_with_a_token(server, env):
     for label, path, token, status in [
         ("dataproc", f"/v1/{CLUSTERS}", server.token, 200),
         ("us-central1-dataproc", f"/v1/{CLUSTERS}", "", 401),
+        ("us-west1-gkemulticloud", "/v1/projects/local/locations/us-west1/azureClusters", server.token, 200),
+        ("dataprocgdc", f"/v1/{CLUSTERS}", "", 401),
         ("storage", buckets, "", 401),
         ("storage", buckets, credential_of(env).split(":")[1], 401),
         ("www", buckets, server.token, 200),

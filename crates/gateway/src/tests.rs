@@ -159,7 +159,10 @@ async fn another_host_needs_tls_unless_plain_http_is_allowed() {
 
     let mut roots = rustls::RootCertStore::empty();
     roots.add(CertificateDer::from_pem_file(authority).unwrap()).unwrap();
-    let client = Arc::new(rustls::ClientConfig::builder().with_root_certificates(roots).with_no_client_auth());
+    let client = rustls::ClientConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
+    let client = Arc::new(
+        client.with_safe_default_protocol_versions().unwrap().with_root_certificates(roots).with_no_client_auth(),
+    );
     let stream = connection_from(elsewhere, strict).await;
     let stream = TlsConnector::from(client).connect("hearth.example".try_into().unwrap(), stream).await.unwrap();
     assert!(answer_to(health, stream).await.ends_with("ok\n"));

@@ -29,7 +29,7 @@ pub struct Options {
     #[arg(long)]
     tunnel: bool,
     #[command(flatten)]
-    network: network::Options,
+    network: Box<network::Options>,
     #[command(flatten)]
     kubernetes: kubernetes::Options,
 }
