@@ -13,6 +13,7 @@ mod generated {
 
 pub use generated::google;
 pub use google::cloud::dataproc::v1 as dataproc;
+pub use google::cloud::dataprocgdc::v1 as gdc;
 pub use google::cloud::gkemulticloud::v1 as multicloud;
 pub use google::iam::v1 as iam;
 pub use google::longrunning;

@@ -8,13 +8,14 @@ use hearth_store::{Order, Query};
 use prost_types::Timestamp;
 
 use crate::Control;
-use crate::records::{Record, Stored, Tags, tag};
+use crate::records::{Record, Stored, Tags, tag, with_regions};
 
 /// The tags that hold a time, in RFC 3339.
-const TIMES: [&str; 2] = ["insertTime", "create_time"];
+const TIMES: [&str; 3] = ["insertTime", "create_time", "update_time"];
 
 pub(crate) struct Listing<'a> {
-    pub location: &'a Location,
+    /// As the store spells it.
+    pub parent: String,
     pub filter: Filter,
     /// The states that the filter may name, besides the groups such as `ACTIVE`.
     pub is_state: fn(&str) -> bool,
@@ -26,15 +27,20 @@ pub(crate) struct Listing<'a> {
 
 impl<'a> Listing<'a> {
     /// Everything, by name.
-    pub fn of(location: &'a Location, page_size: i32, page_token: &'a str) -> Self {
-        let (filter, order) = (Filter::All(Vec::new()), Order::Name);
-        Self { location, filter, is_state: |_| false, order, page_size, default_page_size: 100, page_token }
+    pub fn of(location: &Location, page_size: i32, page_token: &'a str) -> Self {
+        Self::under(&location.to_string(), page_size, page_token)
+    }
+
+    /// The same for the children of a resource.
+    pub fn under(parent: &str, page_size: i32, page_token: &'a str) -> Self {
+        let (parent, filter, order) = (with_regions(parent), Filter::All(Vec::new()), Order::Name);
+        Self { parent, filter, is_state: |_| false, order, page_size, default_page_size: 100, page_token }
     }
 
     /// The page, and the token for the next if there is one.
     pub async fn page<R: Record>(self, control: &Control) -> Result<(Vec<R::Public>, String)> {
         self.filter.comparisons().into_iter().try_for_each(|comparison| self.check(comparison))?;
-        let parent = self.location.to_string();
+        let parent = self.parent;
         let listing = format!("{:?} {:?}", self.filter, self.order);
         let page = Page::new(self.page_size, self.default_page_size, self.page_token, &[R::KIND, &parent, &listing])?;
 

@@ -8,9 +8,17 @@ use prost_types::{DescriptorProto, EnumDescriptorProto, FileDescriptorProto, Fil
 
 const OVERLAY: &str = "hearth.rest_only";
 const DATAPROC: &str = "google.cloud.dataproc.v1";
+pub const GDC: &str = "google.cloud.dataprocgdc.v1";
 /// In dependency order.
-const PACKAGES: [&str; 6] =
-    ["google.rpc", "google.type", "google.longrunning", "google.iam.v1", DATAPROC, "google.cloud.gkemulticloud.v1"];
+const PACKAGES: [&str; 7] = [
+    "google.rpc",
+    "google.type",
+    "google.longrunning",
+    "google.iam.v1",
+    DATAPROC,
+    "google.cloud.gkemulticloud.v1",
+    GDC,
+];
 const WELL_KNOWN: [&str; 5] = ["any", "duration", "empty", "field_mask", "timestamp"];
 /// Values of `google.api.FieldBehavior`.
 pub const REQUIRED: i32 = 2;

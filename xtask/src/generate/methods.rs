@@ -5,6 +5,8 @@ use std::fmt::Write;
 use anyhow::{Context, Result};
 use prost_reflect::{DescriptorPool, DynamicMessage, MethodDescriptor};
 
+use super::descriptors::GDC;
+
 struct Route {
     verb: String,
     template: String,
@@ -69,8 +71,8 @@ fn route(verb: &str, template: String, body: &str) -> Route {
 
 fn routes(source: &DescriptorPool, method: &MethodDescriptor) -> Result<Vec<Route>> {
     let operations = |verb, rest| {
-        ["regions", "locations"]
-            .map(|scope| route(verb, format!("/v1/{{name=projects/*/{scope}/*/operations{rest}"), ""))
+        [("v1", "regions"), ("v1", "locations"), ("v1alpha1", "locations")]
+            .map(|(version, scope)| route(verb, format!("/{version}/{{name=projects/*/{scope}/*/operations{rest}"), ""))
     };
     Ok(match method.name() {
         "ListOperations" => operations("GET", "}").into(),
@@ -84,9 +86,21 @@ fn routes(source: &DescriptorPool, method: &MethodDescriptor) -> Result<Vec<Rout
         }
         _ => {
             let http = source.get_extension_by_name("google.api.http").context("no google.api.http")?;
-            bindings(method.options().get_extension(&http).as_message().context("no HTTP rule")?)
+            let routes = bindings(method.options().get_extension(&http).as_message().context("no HTTP rule")?);
+            if method.parent_service().package_name() == GDC { in_both_versions(method, &routes) } else { routes }
         }
     })
+}
+
+/// A request that has the field `api_version` is told which version it came by.
+fn in_both_versions(method: &MethodDescriptor, routes: &[Route]) -> Vec<Route> {
+    let is_told = method.input().get_field_by_name("api_version").is_some();
+    let mut both = Vec::new();
+    for version in ["v1", "v1alpha1"] {
+        let prefix = if is_told { format!("{{api_version={version}}}") } else { version.to_owned() };
+        both.extend(routes.iter().map(|v1| route(&v1.verb, v1.template.replacen("v1", &prefix, 1), &v1.body)));
+    }
+    both
 }
 
 fn bindings(rule: &DynamicMessage) -> Vec<Route> {

@@ -1,4 +1,4 @@
-//! Builds `crates/api/src/generated` from the pinned npm package of Google's API definitions.
+//! Builds `crates/api/src/generated` from the pinned npm package of Google's API definitions, and Hearth's own protos.
 
 mod descriptors;
 mod methods;
@@ -56,6 +56,6 @@ fn compile(protos: &Path, api: &Path) -> Result<DescriptorPool> {
         ["iam/v1/iam_policy.proto", "cloud/gkemulticloud/v1/azure_service.proto"]
             .map(|file| protos.join("google").join(file)),
     );
-    files.push(api.join("rest_only.proto"));
+    files.extend(["rest_only.proto", "gdc.proto"].map(|file| api.join(file)));
     Ok(protox::Compiler::new([protos, api])?.include_imports(true).open_files(files)?.descriptor_pool())
 }

@@ -70,6 +70,22 @@ method!(DeleteAzureNodePool, "/google.cloud.gkemulticloud.v1.AzureClusters/Delet
 method!(GetAzureOpenIdConfig, "/google.cloud.gkemulticloud.v1.AzureClusters/GetAzureOpenIdConfig", crate::google::cloud::gkemulticloud::v1::GetAzureOpenIdConfigRequest, crate::google::cloud::gkemulticloud::v1::AzureOpenIdConfig);
 method!(GetAzureJsonWebKeys, "/google.cloud.gkemulticloud.v1.AzureClusters/GetAzureJsonWebKeys", crate::google::cloud::gkemulticloud::v1::GetAzureJsonWebKeysRequest, crate::google::cloud::gkemulticloud::v1::AzureJsonWebKeys);
 method!(GetAzureServerConfig, "/google.cloud.gkemulticloud.v1.AzureClusters/GetAzureServerConfig", crate::google::cloud::gkemulticloud::v1::GetAzureServerConfigRequest, crate::google::cloud::gkemulticloud::v1::AzureServerConfig);
+method!(CreateServiceInstance, "/google.cloud.dataprocgdc.v1.DataprocGdc/CreateServiceInstance", crate::google::cloud::dataprocgdc::v1::CreateServiceInstanceRequest, crate::google::longrunning::Operation);
+method!(GetServiceInstance, "/google.cloud.dataprocgdc.v1.DataprocGdc/GetServiceInstance", crate::google::cloud::dataprocgdc::v1::GetGdcResourceRequest, crate::google::cloud::dataprocgdc::v1::ServiceInstance);
+method!(ListServiceInstances, "/google.cloud.dataprocgdc.v1.DataprocGdc/ListServiceInstances", crate::google::cloud::dataprocgdc::v1::ListGdcResourcesRequest, crate::google::cloud::dataprocgdc::v1::ListServiceInstancesResponse);
+method!(DeleteServiceInstance, "/google.cloud.dataprocgdc.v1.DataprocGdc/DeleteServiceInstance", crate::google::cloud::dataprocgdc::v1::DeleteServiceInstanceRequest, crate::google::longrunning::Operation);
+method!(CreateApplicationEnvironment, "/google.cloud.dataprocgdc.v1.DataprocGdc/CreateApplicationEnvironment", crate::google::cloud::dataprocgdc::v1::CreateApplicationEnvironmentRequest, crate::google::cloud::dataprocgdc::v1::ApplicationEnvironment);
+method!(GetApplicationEnvironment, "/google.cloud.dataprocgdc.v1.DataprocGdc/GetApplicationEnvironment", crate::google::cloud::dataprocgdc::v1::GetGdcResourceRequest, crate::google::cloud::dataprocgdc::v1::ApplicationEnvironment);
+method!(ListApplicationEnvironments, "/google.cloud.dataprocgdc.v1.DataprocGdc/ListApplicationEnvironments", crate::google::cloud::dataprocgdc::v1::ListGdcResourcesRequest, crate::google::cloud::dataprocgdc::v1::ListApplicationEnvironmentsResponse);
+method!(UpdateApplicationEnvironment, "/google.cloud.dataprocgdc.v1.DataprocGdc/UpdateApplicationEnvironment", crate::google::cloud::dataprocgdc::v1::UpdateApplicationEnvironmentRequest, crate::google::cloud::dataprocgdc::v1::ApplicationEnvironment);
+method!(DeleteApplicationEnvironment, "/google.cloud.dataprocgdc.v1.DataprocGdc/DeleteApplicationEnvironment", crate::google::cloud::dataprocgdc::v1::DeleteApplicationEnvironmentRequest, ());
+method!(CreateSparkApplication, "/google.cloud.dataprocgdc.v1.DataprocGdc/CreateSparkApplication", crate::google::cloud::dataprocgdc::v1::CreateSparkApplicationRequest, crate::google::longrunning::Operation);
+method!(GetSparkApplication, "/google.cloud.dataprocgdc.v1.DataprocGdc/GetSparkApplication", crate::google::cloud::dataprocgdc::v1::GetGdcResourceRequest, crate::google::cloud::dataprocgdc::v1::SparkApplication);
+method!(ListSparkApplications, "/google.cloud.dataprocgdc.v1.DataprocGdc/ListSparkApplications", crate::google::cloud::dataprocgdc::v1::ListGdcResourcesRequest, crate::google::cloud::dataprocgdc::v1::ListSparkApplicationsResponse);
+method!(UpdateSparkApplication, "/google.cloud.dataprocgdc.v1.DataprocGdc/UpdateSparkApplication", crate::google::cloud::dataprocgdc::v1::UpdateSparkApplicationRequest, crate::google::longrunning::Operation);
+method!(DeleteSparkApplication, "/google.cloud.dataprocgdc.v1.DataprocGdc/DeleteSparkApplication", crate::google::cloud::dataprocgdc::v1::DeleteSparkApplicationRequest, crate::google::longrunning::Operation);
+method!(GetLocation, "/google.cloud.dataprocgdc.v1.DataprocGdc/GetLocation", crate::google::cloud::dataprocgdc::v1::GetGdcResourceRequest, crate::google::cloud::dataprocgdc::v1::Location);
+method!(ListLocations, "/google.cloud.dataprocgdc.v1.DataprocGdc/ListLocations", crate::google::cloud::dataprocgdc::v1::ListLocationsRequest, crate::google::cloud::dataprocgdc::v1::ListLocationsResponse);
 
 pub static ALL: &[MethodInfo] = &[
     MethodInfo { path: "/google.cloud.dataproc.v1.AutoscalingPolicyService/CreateAutoscalingPolicy", input: "google.cloud.dataproc.v1.CreateAutoscalingPolicyRequest", output: "google.cloud.dataproc.v1.AutoscalingPolicy", routes: &[
@@ -95,18 +111,22 @@ pub static ALL: &[MethodInfo] = &[
     MethodInfo { path: "/google.longrunning.Operations/ListOperations", input: "google.longrunning.ListOperationsRequest", output: "google.longrunning.ListOperationsResponse", routes: &[
         Route { verb: "GET", template: "/v1/{name=projects/*/regions/*/operations}", body: "" },
         Route { verb: "GET", template: "/v1/{name=projects/*/locations/*/operations}", body: "" },
+        Route { verb: "GET", template: "/v1alpha1/{name=projects/*/locations/*/operations}", body: "" },
     ] },
     MethodInfo { path: "/google.longrunning.Operations/GetOperation", input: "google.longrunning.GetOperationRequest", output: "google.longrunning.Operation", routes: &[
         Route { verb: "GET", template: "/v1/{name=projects/*/regions/*/operations/*}", body: "" },
         Route { verb: "GET", template: "/v1/{name=projects/*/locations/*/operations/*}", body: "" },
+        Route { verb: "GET", template: "/v1alpha1/{name=projects/*/locations/*/operations/*}", body: "" },
     ] },
     MethodInfo { path: "/google.longrunning.Operations/DeleteOperation", input: "google.longrunning.DeleteOperationRequest", output: "google.protobuf.Empty", routes: &[
         Route { verb: "DELETE", template: "/v1/{name=projects/*/regions/*/operations/*}", body: "" },
         Route { verb: "DELETE", template: "/v1/{name=projects/*/locations/*/operations/*}", body: "" },
+        Route { verb: "DELETE", template: "/v1alpha1/{name=projects/*/locations/*/operations/*}", body: "" },
     ] },
     MethodInfo { path: "/google.longrunning.Operations/CancelOperation", input: "google.longrunning.CancelOperationRequest", output: "google.protobuf.Empty", routes: &[
         Route { verb: "POST", template: "/v1/{name=projects/*/regions/*/operations/*}:cancel", body: "" },
         Route { verb: "POST", template: "/v1/{name=projects/*/locations/*/operations/*}:cancel", body: "" },
+        Route { verb: "POST", template: "/v1alpha1/{name=projects/*/locations/*/operations/*}:cancel", body: "" },
     ] },
     MethodInfo { path: "/google.longrunning.Operations/WaitOperation", input: "google.longrunning.WaitOperationRequest", output: "google.longrunning.Operation", routes: &[
     ] },
@@ -317,6 +337,70 @@ pub static ALL: &[MethodInfo] = &[
     ] },
     MethodInfo { path: "/google.cloud.gkemulticloud.v1.AzureClusters/GetAzureServerConfig", input: "google.cloud.gkemulticloud.v1.GetAzureServerConfigRequest", output: "google.cloud.gkemulticloud.v1.AzureServerConfig", routes: &[
         Route { verb: "GET", template: "/v1/{name=projects/*/locations/*/azureServerConfig}", body: "" },
+    ] },
+    MethodInfo { path: "/google.cloud.dataprocgdc.v1.DataprocGdc/CreateServiceInstance", input: "google.cloud.dataprocgdc.v1.CreateServiceInstanceRequest", output: "google.longrunning.Operation", routes: &[
+        Route { verb: "POST", template: "/{api_version=v1}/{parent=projects/*/locations/*}/serviceInstances", body: "service_instance" },
+        Route { verb: "POST", template: "/{api_version=v1alpha1}/{parent=projects/*/locations/*}/serviceInstances", body: "service_instance" },
+    ] },
+    MethodInfo { path: "/google.cloud.dataprocgdc.v1.DataprocGdc/GetServiceInstance", input: "google.cloud.dataprocgdc.v1.GetGdcResourceRequest", output: "google.cloud.dataprocgdc.v1.ServiceInstance", routes: &[
+        Route { verb: "GET", template: "/v1/{name=projects/*/locations/*/serviceInstances/*}", body: "" },
+        Route { verb: "GET", template: "/v1alpha1/{name=projects/*/locations/*/serviceInstances/*}", body: "" },
+    ] },
+    MethodInfo { path: "/google.cloud.dataprocgdc.v1.DataprocGdc/ListServiceInstances", input: "google.cloud.dataprocgdc.v1.ListGdcResourcesRequest", output: "google.cloud.dataprocgdc.v1.ListServiceInstancesResponse", routes: &[
+        Route { verb: "GET", template: "/v1/{parent=projects/*/locations/*}/serviceInstances", body: "" },
+        Route { verb: "GET", template: "/v1alpha1/{parent=projects/*/locations/*}/serviceInstances", body: "" },
+    ] },
+    MethodInfo { path: "/google.cloud.dataprocgdc.v1.DataprocGdc/DeleteServiceInstance", input: "google.cloud.dataprocgdc.v1.DeleteServiceInstanceRequest", output: "google.longrunning.Operation", routes: &[
+        Route { verb: "DELETE", template: "/{api_version=v1}/{name=projects/*/locations/*/serviceInstances/*}", body: "" },
+        Route { verb: "DELETE", template: "/{api_version=v1alpha1}/{name=projects/*/locations/*/serviceInstances/*}", body: "" },
+    ] },
+    MethodInfo { path: "/google.cloud.dataprocgdc.v1.DataprocGdc/CreateApplicationEnvironment", input: "google.cloud.dataprocgdc.v1.CreateApplicationEnvironmentRequest", output: "google.cloud.dataprocgdc.v1.ApplicationEnvironment", routes: &[
+        Route { verb: "POST", template: "/v1/{parent=projects/*/locations/*/serviceInstances/*}/applicationEnvironments", body: "application_environment" },
+        Route { verb: "POST", template: "/v1alpha1/{parent=projects/*/locations/*/serviceInstances/*}/applicationEnvironments", body: "application_environment" },
+    ] },
+    MethodInfo { path: "/google.cloud.dataprocgdc.v1.DataprocGdc/GetApplicationEnvironment", input: "google.cloud.dataprocgdc.v1.GetGdcResourceRequest", output: "google.cloud.dataprocgdc.v1.ApplicationEnvironment", routes: &[
+        Route { verb: "GET", template: "/v1/{name=projects/*/locations/*/serviceInstances/*/applicationEnvironments/*}", body: "" },
+        Route { verb: "GET", template: "/v1alpha1/{name=projects/*/locations/*/serviceInstances/*/applicationEnvironments/*}", body: "" },
+    ] },
+    MethodInfo { path: "/google.cloud.dataprocgdc.v1.DataprocGdc/ListApplicationEnvironments", input: "google.cloud.dataprocgdc.v1.ListGdcResourcesRequest", output: "google.cloud.dataprocgdc.v1.ListApplicationEnvironmentsResponse", routes: &[
+        Route { verb: "GET", template: "/v1/{parent=projects/*/locations/*/serviceInstances/*}/applicationEnvironments", body: "" },
+        Route { verb: "GET", template: "/v1alpha1/{parent=projects/*/locations/*/serviceInstances/*}/applicationEnvironments", body: "" },
+    ] },
+    MethodInfo { path: "/google.cloud.dataprocgdc.v1.DataprocGdc/UpdateApplicationEnvironment", input: "google.cloud.dataprocgdc.v1.UpdateApplicationEnvironmentRequest", output: "google.cloud.dataprocgdc.v1.ApplicationEnvironment", routes: &[
+        Route { verb: "PATCH", template: "/v1/{application_environment.name=projects/*/locations/*/serviceInstances/*/applicationEnvironments/*}", body: "application_environment" },
+        Route { verb: "PATCH", template: "/v1alpha1/{application_environment.name=projects/*/locations/*/serviceInstances/*/applicationEnvironments/*}", body: "application_environment" },
+    ] },
+    MethodInfo { path: "/google.cloud.dataprocgdc.v1.DataprocGdc/DeleteApplicationEnvironment", input: "google.cloud.dataprocgdc.v1.DeleteApplicationEnvironmentRequest", output: "google.protobuf.Empty", routes: &[
+        Route { verb: "DELETE", template: "/v1/{name=projects/*/locations/*/serviceInstances/*/applicationEnvironments/*}", body: "" },
+        Route { verb: "DELETE", template: "/v1alpha1/{name=projects/*/locations/*/serviceInstances/*/applicationEnvironments/*}", body: "" },
+    ] },
+    MethodInfo { path: "/google.cloud.dataprocgdc.v1.DataprocGdc/CreateSparkApplication", input: "google.cloud.dataprocgdc.v1.CreateSparkApplicationRequest", output: "google.longrunning.Operation", routes: &[
+        Route { verb: "POST", template: "/{api_version=v1}/{parent=projects/*/locations/*/serviceInstances/*}/sparkApplications", body: "spark_application" },
+        Route { verb: "POST", template: "/{api_version=v1alpha1}/{parent=projects/*/locations/*/serviceInstances/*}/sparkApplications", body: "spark_application" },
+    ] },
+    MethodInfo { path: "/google.cloud.dataprocgdc.v1.DataprocGdc/GetSparkApplication", input: "google.cloud.dataprocgdc.v1.GetGdcResourceRequest", output: "google.cloud.dataprocgdc.v1.SparkApplication", routes: &[
+        Route { verb: "GET", template: "/v1/{name=projects/*/locations/*/serviceInstances/*/sparkApplications/*}", body: "" },
+        Route { verb: "GET", template: "/v1alpha1/{name=projects/*/locations/*/serviceInstances/*/sparkApplications/*}", body: "" },
+    ] },
+    MethodInfo { path: "/google.cloud.dataprocgdc.v1.DataprocGdc/ListSparkApplications", input: "google.cloud.dataprocgdc.v1.ListGdcResourcesRequest", output: "google.cloud.dataprocgdc.v1.ListSparkApplicationsResponse", routes: &[
+        Route { verb: "GET", template: "/v1/{parent=projects/*/locations/*/serviceInstances/*}/sparkApplications", body: "" },
+        Route { verb: "GET", template: "/v1alpha1/{parent=projects/*/locations/*/serviceInstances/*}/sparkApplications", body: "" },
+    ] },
+    MethodInfo { path: "/google.cloud.dataprocgdc.v1.DataprocGdc/UpdateSparkApplication", input: "google.cloud.dataprocgdc.v1.UpdateSparkApplicationRequest", output: "google.longrunning.Operation", routes: &[
+        Route { verb: "PATCH", template: "/{api_version=v1}/{spark_application.name=projects/*/locations/*/serviceInstances/*/sparkApplications/*}", body: "spark_application" },
+        Route { verb: "PATCH", template: "/{api_version=v1alpha1}/{spark_application.name=projects/*/locations/*/serviceInstances/*/sparkApplications/*}", body: "spark_application" },
+    ] },
+    MethodInfo { path: "/google.cloud.dataprocgdc.v1.DataprocGdc/DeleteSparkApplication", input: "google.cloud.dataprocgdc.v1.DeleteSparkApplicationRequest", output: "google.longrunning.Operation", routes: &[
+        Route { verb: "DELETE", template: "/{api_version=v1}/{name=projects/*/locations/*/serviceInstances/*/sparkApplications/*}", body: "" },
+        Route { verb: "DELETE", template: "/{api_version=v1alpha1}/{name=projects/*/locations/*/serviceInstances/*/sparkApplications/*}", body: "" },
+    ] },
+    MethodInfo { path: "/google.cloud.dataprocgdc.v1.DataprocGdc/GetLocation", input: "google.cloud.dataprocgdc.v1.GetGdcResourceRequest", output: "google.cloud.dataprocgdc.v1.Location", routes: &[
+        Route { verb: "GET", template: "/v1/{name=projects/*/locations/*}", body: "" },
+        Route { verb: "GET", template: "/v1alpha1/{name=projects/*/locations/*}", body: "" },
+    ] },
+    MethodInfo { path: "/google.cloud.dataprocgdc.v1.DataprocGdc/ListLocations", input: "google.cloud.dataprocgdc.v1.ListLocationsRequest", output: "google.cloud.dataprocgdc.v1.ListLocationsResponse", routes: &[
+        Route { verb: "GET", template: "/v1/{name=projects/*}/locations", body: "" },
+        Route { verb: "GET", template: "/v1alpha1/{name=projects/*}/locations", body: "" },
     ] },
     MethodInfo { path: "/google.cloud.dataproc.v1.ClusterController/RepairCluster", input: "google.protobuf.Empty", output: "google.protobuf.Empty", routes: &[
         Route { verb: "POST", template: "/v1/{name=projects/*/regions/*/clusters/*}:repair", body: "*" },

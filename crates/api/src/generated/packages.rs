@@ -6,6 +6,11 @@ pub mod google {
                 include!("google.cloud.dataproc.v1.rs");
             }
         }
+        pub mod dataprocgdc {
+            pub mod v1 {
+                include!("google.cloud.dataprocgdc.v1.rs");
+            }
+        }
         pub mod gkemulticloud {
             pub mod v1 {
                 include!("google.cloud.gkemulticloud.v1.rs");

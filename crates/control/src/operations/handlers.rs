@@ -16,7 +16,7 @@ use serde::Deserialize;
 use super::{Operation, canonical_name};
 use crate::listing::{Listing, equals};
 use crate::records::{Record, tag};
-use crate::{Control, batches, jobs, workflows};
+use crate::{Control, batches, gdc, jobs, workflows};
 
 const DIALECT: Dialect =
     Dialect { fields: &["operationType", tag::CLUSTER_NAME, "labels.", tag::STATE], allows_or: false };
@@ -65,6 +65,7 @@ pub(crate) async fn cancel(control: Control, request: CancelOperationRequest) ->
         Workflow::KIND => workflows::cancel(&control, owner).await,
         Batch::KIND => batches::cancel(&control, owner).await,
         Job::KIND => jobs::cancel_named(&control, owner).await.map(drop),
+        kind if gdc::RECONCILED.contains(&kind) => Err(Error::precondition("A deletion cannot be cancelled.")),
         _ => Err(Error::precondition("An operation on a cluster cannot be cancelled. Delete the cluster instead.")),
     }
 }

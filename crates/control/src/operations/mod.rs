@@ -7,7 +7,7 @@ use hearth_aip::message::{pack, unpack};
 use hearth_api::Message;
 use hearth_api::longrunning::{self, operation};
 use hearth_model::location::Location;
-use hearth_store::Write;
+use hearth_store::{Key, Write};
 use prost_types::Any;
 use serde::{Deserialize, Serialize};
 
@@ -60,9 +60,13 @@ impl Record for Operation {
 
 impl Operation {
     pub fn new<R: Record>(name: String, owner: &R, operation_type: &str, metadata: &impl Message) -> Self {
+        Self::owned_by(name, R::key_of(&owner.name()), operation_type, metadata)
+    }
+
+    pub fn owned_by(name: String, owner: Key, operation_type: &str, metadata: &impl Message) -> Self {
         let private = Private {
-            owner_kind: R::KIND.to_owned(),
-            owner: owner.name(),
+            owner_kind: owner.kind,
+            owner: owner.name,
             operation_type: operation_type.to_owned(),
             ..Private::default()
         };
@@ -120,7 +124,7 @@ impl Control {
             return Ok(twin.record.public);
         }
         let (operation, mut writes) = begun?;
-        writes.extend(request.answered_by(&operation.name));
+        writes.extend(request.answered_by(&records::with_regions(&operation.name)));
         self.commit(writes).await?;
         Ok(operation)
     }
