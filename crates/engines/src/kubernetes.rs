@@ -1,8 +1,10 @@
-//! The daemons of a Kubernetes control plane. They need no root, and listen on loopback alone.
+//! The daemons of a Kubernetes control plane. They need no root, and only the API server may listen beyond loopback.
+//! Also the settings of the kubelets that join it.
 
+use std::net::Ipv4Addr;
 use std::path::Path;
 
-use hearth_model::azure::{Component, ControlPlane, Ports};
+use hearth_model::azure::{Component, ControlPlane, NodePool, Ports};
 use hearth_runtime::UnitSpec;
 use serde_json::{Value, json};
 
@@ -55,11 +57,14 @@ pub fn unit(
         Component::ApiServer => {
             let issuer = cluster.public.workload_identity_config.clone().unwrap_or_default().issuer_uri;
             let reviewer = kubeconfig(&json!({ "server": review_url }), &json!({}));
+            let exposure = cluster.private.exposure.as_ref();
+            let address = exposure.and_then(|exposure| exposure.address);
             let mut flags = vec![
-                ("bind-address", "127.0.0.1".into()),
-                ("advertise-address", "127.0.0.1".into()),
+                // It binds one address or all, and its controllers and Hearth come over loopback.
+                ("bind-address", exposure.map_or(Ipv4Addr::LOCALHOST, |_| Ipv4Addr::UNSPECIFIED).to_string()),
+                ("advertise-address", address.unwrap_or(Ipv4Addr::LOCALHOST).to_string()),
                 // A loopback address may not be an endpoint of the `kubernetes` service.
-                ("endpoint-reconciler-type", "none".into()),
+                ("endpoint-reconciler-type", address.map_or("none", |_| "lease").into()),
                 ("secure-port", ports.api.to_string()),
                 ("tls-cert-file", pki("apiserver.crt")),
                 ("tls-private-key-file", pki("apiserver.key")),
@@ -73,6 +78,11 @@ pub fn unit(
                 ("client-ca-file", pki("ca.crt")),
                 ("authentication-token-webhook-config-file", file("reviewer.json", reviewer)),
                 ("authentication-token-webhook-version", "v1".into()),
+                ("enable-bootstrap-token-auth", "true".into()),
+                ("kubelet-preferred-address-types", "InternalIP,ExternalIP,Hostname".into()),
+                ("kubelet-certificate-authority", pki("kubelet-ca.crt")),
+                ("kubelet-client-certificate", pki("kubelet-client.crt")),
+                ("kubelet-client-key", pki("kubelet-client.key")),
                 ("authorization-mode", "Node,RBAC".into()),
                 ("enable-admission-plugins", "NodeRestriction".into()),
                 ("service-cluster-ip-range", services),
@@ -92,8 +102,14 @@ pub fn unit(
             ("use-service-account-credentials", "true".into()),
             ("service-account-private-key-file", pki("service-account.key")),
             ("root-ca-file", pki("ca.crt")),
-            ("cluster-signing-cert-file", pki("ca.crt")),
-            ("cluster-signing-key-file", pki("ca.key")),
+            ("cluster-signing-kube-apiserver-client-cert-file", pki("ca.crt")),
+            ("cluster-signing-kube-apiserver-client-key-file", pki("ca.key")),
+            ("cluster-signing-kubelet-client-cert-file", pki("ca.crt")),
+            ("cluster-signing-kubelet-client-key-file", pki("ca.key")),
+            // A node reports its own addresses. With the cluster's authority here, it could pose as the API server.
+            ("cluster-signing-kubelet-serving-cert-file", pki("kubelet-ca.crt")),
+            ("cluster-signing-kubelet-serving-key-file", pki("kubelet-ca.key")),
+            ("controllers", "*,tokencleaner".into()),
             ("allocate-node-cidrs", "true".into()),
             ("cluster-cidr", networking.pod_address_cidr_blocks.join(",")),
             ("service-cluster-ip-range", services),
@@ -116,6 +132,33 @@ pub fn encryption_config(key: &str) -> String {
     let resources = json!([{"resources": ["secrets"], "providers": providers}]);
     json!({"apiVersion": "apiserver.config.k8s.io/v1", "kind": "EncryptionConfiguration", "resources": resources})
         .to_string()
+}
+
+/// `authority` is PEM in base64.
+pub fn bootstrap_kubeconfig(endpoint: &str, authority: &str, token: &str) -> String {
+    let server = json!({"server": format!("https://{endpoint}"), "certificate-authority-data": authority});
+    format!("{:#}\n", kubeconfig(&server, &json!({ "token": token })))
+}
+
+/// `authority` is the file that the kubelet checks its callers' certificates with.
+pub fn kubelet_config(pool: &NodePool, authority: &Path) -> String {
+    let config = json!({
+        "apiVersion": "kubelet.config.k8s.io/v1beta1",
+        "kind": "KubeletConfiguration",
+        "authentication": {
+            "anonymous": {"enabled": false},
+            "webhook": {"enabled": true},
+            "x509": {"clientCAFile": text(authority.to_owned())},
+        },
+        "authorization": {"mode": "Webhook"},
+        "clusterDomain": "cluster.local",
+        "maxPods": pool.public.max_pods_constraint.unwrap_or_default().max_pods_per_node,
+        // So that no pod is placed on the node before Hearth has seen it.
+        "registerWithTaints": pool.taints(),
+        "rotateCertificates": true,
+        "serverTLSBootstrap": true,
+    });
+    format!("{config:#}\n")
 }
 
 fn kubeconfig(cluster: &Value, user: &Value) -> Value {

@@ -3,6 +3,7 @@
 mod engines;
 mod env;
 mod folders;
+mod node_config;
 mod run;
 mod serve;
 mod server;
@@ -42,6 +43,9 @@ enum Command {
     /// Show and pre-fetch engines
     #[command(subcommand)]
     Engines(engines::Command),
+    /// Write the files that a kubelet joins a node pool with, and print its command
+    #[command(after_help = "Example:\n  hearth node-config workers --cluster demo --output /etc/hearth-node")]
+    NodeConfig(node_config::Options),
     /// Supervise one process for the server
     #[command(hide = true)]
     Shim { folder: PathBuf },
@@ -82,6 +86,7 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
                 let _ = writeln!(std::io::stdout(), "false");
             })?
         }
+        Command::NodeConfig(options) => block_on(node_config::run(&folders()?, options))?,
         Command::Engines(command) => block_on(engines::run(&folders()?, command))?,
     }
     Ok(ExitCode::SUCCESS)

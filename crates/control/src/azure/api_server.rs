@@ -3,13 +3,14 @@
 use std::path::Path;
 use std::time::Duration;
 
-use hearth_aip::{Error, Result};
+use hearth_aip::{Code, Error, Result};
 use hearth_model::azure::{Health, Subject};
-use reqwest::{Certificate, Identity, StatusCode};
+use reqwest::{Certificate, Identity, Method, StatusCode};
 use serde_json::{Value, json};
 use tokio::fs;
 
-const BINDING: &str = "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings/hearth-admins";
+const BINDINGS: &str = "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings";
+const ADMINS: &str = "hearth-admins";
 const TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(super) struct ApiServer {
@@ -37,7 +38,8 @@ impl ApiServer {
         self.http.get(format!("{}/readyz", self.url)).send().await.ok()?.error_for_status().ok()?;
         let version = self.get("/version").await?;
         let mut admins: Vec<Subject> =
-            serde_json::from_value(self.get(BINDING).await?["subjects"].clone()).unwrap_or_default();
+            serde_json::from_value(self.get(&format!("{BINDINGS}/{ADMINS}")).await?["subjects"].clone())
+                .unwrap_or_default();
         admins.sort();
         Some(Health {
             release: version["gitVersion"].as_str()?.trim_start_matches('v').split(['-', '+']).next()?.to_owned(),
@@ -48,24 +50,39 @@ impl ApiServer {
 
     /// Makes these, and no others, the subjects of Hearth's cluster-admin binding.
     pub async fn bind_admins(&self, admins: &[Subject]) -> Result<()> {
+        self.bind(ADMINS, "cluster-admin", admins).await
+    }
+
+    pub async fn bind(&self, name: &str, role: &str, subjects: &[Subject]) -> Result<()> {
         let group = "rbac.authorization.k8s.io";
         let subjects: Vec<Value> =
-            admins.iter().map(|admin| json!({"apiGroup": group, "kind": admin.kind, "name": admin.name})).collect();
+            subjects.iter().map(|it| json!({"apiGroup": group, "kind": it.kind, "name": it.name})).collect();
         let binding = json!({
             "apiVersion": format!("{group}/v1"),
             "kind": "ClusterRoleBinding",
-            "metadata": {"name": BINDING.rsplit('/').next()},
-            "roleRef": {"apiGroup": group, "kind": "ClusterRole", "name": "cluster-admin"},
+            "metadata": {"name": name},
+            "roleRef": {"apiGroup": group, "kind": "ClusterRole", "name": role},
             "subjects": subjects,
         });
-        let apply = self.http.patch(format!("{}{BINDING}?fieldManager=hearth&force=true", self.url));
-        let answer =
-            apply.header("content-type", "application/apply-patch+yaml").body(binding.to_string()).send().await;
-        let answer = answer.map_err(Error::internal)?;
-        if answer.status().is_success() {
-            return Ok(());
+        let path = format!("{BINDINGS}/{name}?fieldManager=hearth&force=true");
+        self.send(Method::PATCH, &path, Some(("application/apply-patch+yaml", binding))).await.map(drop)
+    }
+
+    /// One call that must succeed. A body comes with its media type.
+    pub async fn send(&self, method: Method, path: &str, body: Option<(&str, Value)>) -> Result<Value> {
+        let mut call = self.http.request(method, format!("{}{path}", self.url));
+        if let Some((media_type, body)) = body {
+            call = call.header("content-type", media_type).body(body.to_string());
         }
-        Err(Error::internal(format!("could not bind the admins: {}", answer.text().await.unwrap_or_default())))
+        let silent = |_| Error::new(Code::Unavailable, "The cluster's API server does not answer");
+        let answer = call.send().await.map_err(silent)?;
+        let status = answer.status();
+        let body: Value = answer.json().await.map_err(silent)?;
+        if status.is_success() {
+            return Ok(body);
+        }
+        let message = body["message"].as_str().unwrap_or_default();
+        Err(Error::new(Code::Unavailable, format!("The cluster's API server answered {status}: {message}")))
     }
 
     /// The object, or null if there is none.

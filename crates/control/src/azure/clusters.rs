@@ -1,7 +1,7 @@
 //! Creating, reading, updating and deleting Azure clusters.
 
 use hearth_aip::message::pack;
-use hearth_aip::{Code, Error, Result, mask};
+use hearth_aip::{Code, Result, mask};
 use hearth_api::multicloud::{
     AzureCluster, AzureK8sVersionInfo, AzureServerConfig, CreateAzureClusterRequest, DeleteAzureClusterRequest,
     GetAzureClusterRequest, GetAzureServerConfigRequest, ListAzureClustersRequest, ListAzureClustersResponse,
@@ -11,7 +11,7 @@ use hearth_api::{Message, longrunning};
 use hearth_model::azure::{self, ControlPlane, RELEASES, State, UPDATABLE};
 use hearth_model::location::Location;
 
-use super::{DEFAULT_PAGE_SIZE, clients, done, finish, operation};
+use super::{DEFAULT_PAGE_SIZE, clients, done, operation, pools, supersede};
 use crate::listing::Listing;
 use crate::operations::{self, Operation};
 use crate::records::{Record, Stored};
@@ -90,22 +90,15 @@ pub(crate) async fn delete(control: Control, request: DeleteAzureClusterRequest)
         found => found?,
     };
     cluster.check_etag(&request.etag)?;
+    let no_pools = pools::require_none(&control, &cluster).await?;
     if request.validate_only {
         return done(&control, operation, operations::empty(), Vec::new()).await;
     }
-    let mut writes = vec![operation.create()?];
-    if let Some(name) = cluster.private.operation.replace(operation.name()) {
-        let mut earlier = control.get::<Operation>(&name).await?;
-        if cluster.public.state() == State::Stopping {
-            return Ok(earlier.record.public);
-        }
-        finish(
-            &mut earlier,
-            Err(Error::new(Code::Cancelled, "The cluster was deleted before the operation finished")),
-            now,
-        );
-        writes.push(earlier.save()?);
+    if let Some(earlier) = cluster.private.operation.as_ref().filter(|_| cluster.public.state() == State::Stopping) {
+        return Ok(control.get::<Operation>(earlier).await?.record.public);
     }
+    let mut writes = supersede(&control, &mut cluster.private.operation, &operation).await?;
+    writes.push(no_pools);
     cluster.enter(State::Stopping, Vec::new(), now);
     control.save(&mut cluster, writes).await.map(|()| operation.public)
 }

@@ -4,26 +4,29 @@ pub(crate) mod access;
 mod api_server;
 pub(crate) mod clients;
 pub(crate) mod clusters;
+mod joining;
+mod kubelets;
 mod pki;
+mod pools;
 mod reconcile;
 
 use std::path::PathBuf;
 use std::time::SystemTime;
 
-use hearth_aip::Result;
 use hearth_aip::message::unpack;
+use hearth_aip::{Code, Error, Result};
 use hearth_api::methods::*;
 use hearth_api::multicloud::{AzureCluster, OperationMetadata};
-use hearth_model::azure::{self, ControlPlane, Private};
+use hearth_model::azure::{self, ControlPlane, NodePool, Private};
 use hearth_model::location::Location;
 use hearth_model::time;
+use hearth_store::{Key, Write};
 use prost_types::Any;
-
-pub(crate) use reconcile::reconcile;
 
 use crate::Control;
 use crate::methods::Table;
 use crate::operations::Operation;
+use crate::reconcile::Next;
 use crate::records::{self, Record, Tags, tag};
 
 /// The tag that names a cluster's client.
@@ -31,7 +34,14 @@ const CLIENT: &str = "azureClient";
 const DEFAULT_PAGE_SIZE: usize = 50;
 
 /// The kinds that [`reconcile`] makes passes over.
-pub(crate) const RECONCILED: &[&str] = &[ControlPlane::KIND];
+pub(crate) const RECONCILED: &[&str] = &[ControlPlane::KIND, NodePool::KIND];
+
+pub(crate) async fn reconcile(control: &Control, key: &Key) -> Result<Next> {
+    if key.kind == NodePool::KIND {
+        return joining::reconcile(control, key).await;
+    }
+    reconcile::reconcile(control, key).await
+}
 
 pub(crate) fn add_methods(table: &mut Table) {
     table.add(CreateAzureClient, clients::create);
@@ -50,6 +60,13 @@ pub(crate) fn add_methods(table: &mut Table) {
     table.add(GetAzureJsonWebKeys, access::keys);
     table.handlers.make_public(GetAzureOpenIdConfig);
     table.handlers.make_public(GetAzureJsonWebKeys);
+
+    table.add(CreateAzureNodePool, pools::create);
+    table.add(GetAzureNodePool, pools::get);
+    table.add(ListAzureNodePools, pools::list);
+    table.add(UpdateAzureNodePool, pools::update);
+    table.add(DeleteAzureNodePool, pools::delete);
+    table.add(GenerateAzureClusterAgentToken, joining::generate_token);
 }
 
 impl Record for ControlPlane {
@@ -96,12 +113,24 @@ fn finish(operation: &mut Operation, result: Result<Any>, now: SystemTime) {
     operation.finish(result);
 }
 
+/// Makes a deletion the resource's `current` operation, and cancels the one that it had.
+async fn supersede(control: &Control, current: &mut Option<String>, deletion: &Operation) -> Result<Vec<Write>> {
+    let mut writes = vec![deletion.create()?];
+    if let Some(name) = current.replace(deletion.name()) {
+        let mut earlier = control.get::<Operation>(&name).await?;
+        let cause = Error::new(Code::Cancelled, "The resource was deleted before the operation finished");
+        finish(&mut earlier, Err(cause), control.clock.now());
+        writes.push(earlier.save()?);
+    }
+    Ok(writes)
+}
+
 /// The answer to a request that has nothing to wait for. It is stored too, since gcloud asks for it again.
 async fn done(
     control: &Control,
     mut operation: Operation,
     response: Any,
-    mut writes: Vec<hearth_store::Write>,
+    mut writes: Vec<Write>,
 ) -> Result<hearth_api::longrunning::Operation> {
     finish(&mut operation, Ok(response), control.clock.now());
     writes.push(operation.create()?);

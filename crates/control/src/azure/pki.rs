@@ -19,17 +19,11 @@ use sha2::{Digest, Sha256};
 
 type Outcome<T> = Result<T, Box<dyn Error + Send + Sync>>;
 
-/// Writes them all, and returns the cluster's authority in PEM.
-pub(super) fn create(folder: &Path, cluster: &ControlPlane) -> Outcome<String> {
+/// Writes those that last as long as the cluster, and returns its authority in PEM.
+pub(super) fn create(folder: &Path) -> Outcome<String> {
     let folder = &folder.join("pki");
     fs::create_dir_all(folder)?;
-    let mut addresses = ["127.0.0.1", "localhost", "kubernetes", "kubernetes.default", "kubernetes.default.svc"]
-        .map(str::to_owned)
-        .to_vec();
-    addresses.extend(cluster.service_address().map(|address| address.to_string()));
-
     let (authority, certificate) = authority(folder, "ca")?;
-    issue(folder, "apiserver", &authority, subject("kube-apiserver", None, addresses)?)?;
     issue(folder, "controller-manager", &authority, subject("system:kube-controller-manager", None, Vec::new())?)?;
     issue(folder, "scheduler", &authority, subject("system:kube-scheduler", None, Vec::new())?)?;
     issue(folder, "hearth", &authority, subject("hearth", Some("system:masters"), Vec::new())?)?;
@@ -45,6 +39,31 @@ pub(super) fn create(folder: &Path, cluster: &ControlPlane) -> Outcome<String> {
     write(folder, "encryption.json", &hearth_engines::kubernetes::encryption_config(&key))?;
     fs::File::open(folder)?.sync_all()?;
     Ok(certificate)
+}
+
+/// Writes what an API server that is about to start needs: a certificate for the names that it has now, and the means to
+/// call kubelets.
+pub(super) fn certify_api_server(folder: &Path, cluster: &ControlPlane) -> Outcome<()> {
+    let folder = &folder.join("pki");
+    let names =
+        "127.0.0.1 localhost kubernetes kubernetes.default kubernetes.default.svc kubernetes.default.svc.cluster.local";
+    let mut names: Vec<String> = names.split(' ').map(str::to_owned).collect();
+    let exposure = cluster.private.exposure.as_ref();
+    names.extend(exposure.map(|exposure| exposure.host.clone()));
+    let addresses = [cluster.service_address(), exposure.and_then(|exposure| exposure.address)];
+    names.extend(addresses.iter().flatten().map(ToString::to_string));
+    names.sort();
+    names.dedup();
+
+    let key = KeyPair::from_pem(&fs::read_to_string(folder.join("ca.key"))?)?;
+    let issuer = Issuer::new(authority_subject("ca")?, key);
+    issue(folder, "apiserver", &issuer, subject("kube-apiserver", None, names)?)?;
+    issue(folder, "kubelet-client", &issuer, subject("kube-apiserver", Some("system:masters"), Vec::new())?)?;
+    // The key is written last, so one that is there has its certificate.
+    if !fs::metadata(folder.join("kubelet-ca.key")).is_ok_and(|key| key.len() > 0) {
+        authority(folder, "kubelet-ca")?;
+    }
+    Ok(())
 }
 
 /// The public key that the cluster's service-account tokens are checked with.
@@ -80,10 +99,15 @@ fn subject(name: &str, group: Option<&str>, addresses: Vec<String>) -> Outcome<C
     Ok(params)
 }
 
-fn authority(folder: &Path, name: &str) -> Outcome<(Issuer<'static, KeyPair>, String)> {
+fn authority_subject(name: &str) -> Outcome<CertificateParams> {
     let mut params = subject(name, None, Vec::new())?;
     params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
     (params.key_usages, params.extended_key_usages) = (vec![KeyUsagePurpose::KeyCertSign], Vec::new());
+    Ok(params)
+}
+
+fn authority(folder: &Path, name: &str) -> Outcome<(Issuer<'static, KeyPair>, String)> {
+    let params = authority_subject(name)?;
     let key = KeyPair::generate()?;
     let certificate = params.self_signed(&key)?.pem();
     write_pair(folder, name, &certificate, &key)?;

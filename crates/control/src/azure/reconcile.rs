@@ -1,23 +1,26 @@
 //! One pass over an Azure cluster.
 
 use std::io;
-use std::net::{Ipv4Addr, TcpListener};
+use std::net::{IpAddr, Ipv4Addr, TcpListener};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use hearth_aip::message::pack;
 use hearth_aip::{Code, Error, Result};
 use hearth_images::Tool;
-use hearth_model::azure::{ControlPlane, Ports, Seen, State};
+use hearth_model::azure::{Component, ControlPlane, Exposure, Ports, Seen, State};
 use hearth_model::unit::Readiness;
 use hearth_store::Key;
 
 use super::api_server::ApiServer;
 use super::{access, finish, folder, pki};
-use crate::Control;
 use crate::operations::{self, Operation};
 use crate::reconcile::Next;
+use crate::{Advertised, Control};
 
-pub(crate) async fn reconcile(control: &Control, key: &Key) -> Result<Next> {
+const LOOKUP_LIMIT: Duration = Duration::from_secs(5);
+
+pub(super) async fn reconcile(control: &Control, key: &Key) -> Result<Next> {
     let Some(mut cluster) = control.find::<ControlPlane>(&key.name).await? else { return Ok(None) };
     control.watch_units(&cluster.public.uid, key);
     let folder = folder(control, &cluster);
@@ -29,7 +32,9 @@ pub(crate) async fn reconcile(control: &Control, key: &Key) -> Result<Next> {
             Err(readiness) => seen.engine = readiness,
         }
     }
-    if let Some((.., server)) = &ready {
+    if let Some((_, ports, server)) = &ready {
+        let exposure = exposure(control.config.advertised.as_ref(), cluster.private.exposure.as_ref()).await;
+        cluster.expose(*ports, exposure, control.clock.now());
         seen.health = server.health().await;
     }
     seen.units = control.observe_all(&cluster.unit_prefix()).await?;
@@ -57,6 +62,11 @@ pub(crate) async fn reconcile(control: &Control, key: &Key) -> Result<Next> {
     }
     let Some((bin, ports, server)) = ready else { return Ok(plan.next) };
     for (id, component) in &plan.start {
+        if *component == Component::ApiServer {
+            let (folder, cluster) = (folder.clone(), cluster.record.clone());
+            let certified = tokio::task::spawn_blocking(move || pki::certify_api_server(&folder, &cluster)).await;
+            certified.map_err(Error::internal)?.map_err(Error::internal)?;
+        }
         let spec = hearth_engines::kubernetes::unit(
             &cluster,
             *component,
@@ -87,13 +97,33 @@ async fn prepare(
     if let Some(ports) = cluster.private.ports {
         return Ok((bin, ports));
     }
-    let (folder, copy) = (folder(control, cluster), cluster.clone());
-    let authority =
-        tokio::task::spawn_blocking(move || pki::create(&folder, &copy)).await.map_err(|error| failed(&error))?;
+    let folder = folder(control, cluster);
+    let authority = tokio::task::spawn_blocking(move || pki::create(&folder)).await.map_err(|error| failed(&error))?;
     cluster.public.cluster_ca_certificate = authority.map_err(|error| failed(&error))?;
     let ports = free_ports().map_err(|error| failed(&error))?;
-    (cluster.private.ports, cluster.public.endpoint) = (Some(ports), format!("127.0.0.1:{}", ports.api));
+    cluster.private.ports = Some(ports);
     Ok((bin, ports))
+}
+
+/// A name keeps the address that it had unless it now resolves to others, since a change replaces the API server.
+async fn exposure(advertised: Option<&Advertised>, before: Option<&Exposure>) -> Option<Exposure> {
+    let Advertised { host, bind, .. } = advertised?;
+    if host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback()) {
+        return None;
+    }
+    let usable = |address: IpAddr| match address {
+        IpAddr::V4(it) if !(it.is_loopback() || it.is_unspecified() || it.is_link_local()) => Some(it),
+        _ => None,
+    };
+    let found = tokio::time::timeout(LOOKUP_LIMIT, tokio::net::lookup_host((host.as_str(), 0))).await;
+    let found: Vec<Ipv4Addr> = found.into_iter().flatten().flatten().filter_map(|it| usable(it.ip())).collect();
+    let before = before.filter(|before| before.host == *host).and_then(|before| before.address);
+    let address = match found.first() {
+        Some(first) => before.filter(|before| found.contains(before)).or(Some(*first)),
+        // A host's own name often resolves to loopback on the host itself.
+        None => usable(*bind).or(before),
+    };
+    Some(Exposure { host: host.clone(), address })
 }
 
 fn free_ports() -> io::Result<Ports> {

@@ -1,16 +1,23 @@
 //! Azure clusters. Each is a real Kubernetes control plane on this host; nothing is made in Azure.
 
+mod csr;
+mod nodes;
 mod plan;
+mod pool;
 mod spec;
 
 use std::collections::BTreeMap;
+use std::net::{Ipv4Addr, Ipv6Addr};
 use std::time::SystemTime;
 
 use hearth_api::multicloud::AzureCluster;
 pub use hearth_api::multicloud::azure_cluster::State;
 use serde::{Deserialize, Serialize};
 
+pub use csr::Claim;
+pub use nodes::{Node, Nodes, PoolPlan, SigningRequest};
 pub use plan::{Component, Health, Plan, Seen};
+pub use pool::{NodePool, POOL_LABEL, PoolPrivate, Taint};
 pub use spec::{UPDATABLE, accept, accept_client, client_name};
 
 use crate::location::Location;
@@ -42,6 +49,8 @@ pub struct Private {
     deadline: Option<SystemTime>,
     /// Set once the cluster's keys and certificates are in its folder.
     pub ports: Option<Ports>,
+    /// `None` while the API server listens on loopback alone.
+    pub exposure: Option<Exposure>,
     daemons: BTreeMap<Component, plan::Daemon>,
     serial: u32,
     /// Counts the changes that clients can see, for the etag.
@@ -54,6 +63,15 @@ pub struct Ports {
     pub api: u16,
     pub etcd: u16,
     pub etcd_peer: u16,
+}
+
+/// Where other hosts reach an API server.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Exposure {
+    /// A name or an address.
+    pub host: String,
+    /// For the endpoint of the `kubernetes` service, which cannot be a name.
+    pub address: Option<Ipv4Addr>,
 }
 
 /// A user or a group, in the terms of a role binding.
@@ -88,6 +106,19 @@ impl ControlPlane {
         admins
     }
 
+    /// Sets where the API server is reached. A change has it replaced.
+    pub fn expose(&mut self, ports: Ports, exposure: Option<Exposure>, now: SystemTime) {
+        let endpoint = match exposure.as_ref().map_or("127.0.0.1", |exposure| &exposure.host) {
+            host if host.parse::<Ipv6Addr>().is_ok() => format!("[{host}]:{}", ports.api),
+            host => format!("{host}:{}", ports.api),
+        };
+        self.private.exposure = exposure;
+        if endpoint != self.public.endpoint {
+            self.public.endpoint = endpoint;
+            self.revise(now);
+        }
+    }
+
     pub fn enter(&mut self, state: State, errors: Vec<String>, now: SystemTime) {
         let errors = errors.into_iter().map(|message| hearth_api::multicloud::AzureClusterError { message }).collect();
         let before = self.public.clone();
@@ -95,10 +126,14 @@ impl ControlPlane {
         self.public.reconciling = matches!(state, State::Provisioning | State::Reconciling | State::Stopping);
         self.public.errors = errors;
         if self.public != before {
-            self.private.revision += 1;
-            self.public.etag = format!("{}-{}", self.public.uid.get(..8).unwrap_or_default(), self.private.revision);
-            self.public.update_time = crate::time::stamp(now);
+            self.revise(now);
         }
+    }
+
+    fn revise(&mut self, now: SystemTime) {
+        self.private.revision += 1;
+        self.public.etag = format!("{}-{}", self.public.uid.get(..8).unwrap_or_default(), self.private.revision);
+        self.public.update_time = crate::time::stamp(now);
     }
 }
 

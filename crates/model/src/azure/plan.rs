@@ -123,7 +123,7 @@ impl ControlPlane {
         for component in Component::ALL {
             let settings = match component {
                 Component::Etcd => String::new(),
-                Component::ApiServer => format!("{release} {}", seen.endpoint),
+                Component::ApiServer => format!("{release} {} {:?}", seen.endpoint, private.exposure),
                 _ => release.clone(),
             };
             let stays = |daemon: &Daemon| daemon.settings == settings && daemon.restart_at.is_none_or(|at| now < at);

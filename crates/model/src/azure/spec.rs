@@ -183,7 +183,7 @@ fn check(cluster: &AzureCluster, location: &Location) -> Result<Vec<String>> {
     Ok(fields::review(cluster)?.into_iter().chain(encrypts.then(|| LOCAL_KEY.to_owned())).collect())
 }
 
-fn check_annotations(annotations: &BTreeMap<String, String>, problems: &mut Problems) {
+pub(super) fn check_annotations(annotations: &BTreeMap<String, String>, problems: &mut Problems) {
     let bytes: usize = annotations.iter().map(|(key, value)| key.len() + value.len()).sum();
     problems
         .require(bytes <= MAX_ANNOTATION_BYTES, || format!("annotations are larger than {MAX_ANNOTATION_BYTES} bytes"));

@@ -1,6 +1,6 @@
 //! The classes of the Azure cluster API's fields.
 
-use super::Class::{self, Honoured, Recorded, Warned};
+use super::Class::{self, Honoured, Recorded, Refused, Warned};
 use super::dataproc::NO_KMS;
 
 pub(super) const TABLE: &[(&str, &str, Class)] = &[
@@ -36,4 +36,29 @@ pub(super) const TABLE: &[(&str, &str, Class)] = &[
     ("AzureAuthorization", "adminUsers adminGroups", Honoured),
     ("AzureClusterUser", "username", Honoured),
     ("AzureClusterGroup", "group", Honoured),
+    ("CreateAzureNodePoolRequest", "parent azureNodePool azureNodePoolId validateOnly", Honoured),
+    ("UpdateAzureNodePoolRequest", "azureNodePool validateOnly updateMask", Honoured),
+    ("DeleteAzureNodePoolRequest", "name allowMissing validateOnly etag ignoreErrors", Honoured),
+    ("GetAzureNodePoolRequest", "name", Honoured),
+    ("ListAzureNodePoolsRequest", "parent pageSize pageToken", Honoured),
+    ("AzureNodePool", "name version config autoscaling etag annotations maxPodsConstraint", Honoured),
+    ("AzureNodePool", "subnetId azureAvailabilityZone", Recorded),
+    ("AzureNodePool", "management", Warned("Hearth makes no machines, so it repairs none.")),
+    ("AzureNodeConfig", "labels taints", Honoured),
+    ("AzureNodeConfig", "vmSize rootVolume tags imageType sshConfig", Recorded),
+    ("AzureNodeConfig", "proxyConfig", Warned("nodes use their own hosts' proxy settings.")),
+    ("AzureNodeConfig", "configEncryption", NO_KMS),
+    ("AzureNodePoolAutoscaling", "minNodeCount maxNodeCount", Honoured),
+    ("MaxPodsConstraint", "maxPodsPerNode", Honoured),
+    ("NodeTaint", "key value effect", Honoured),
+    (
+        "GenerateAzureClusterAgentTokenRequest",
+        "azureCluster nodePoolId subjectToken subjectTokenType version",
+        Honoured,
+    ),
+    (
+        "GenerateAzureClusterAgentTokenRequest",
+        "grantType audience scope requestedTokenType options",
+        Refused("the token is always a kubelet's bootstrap token."),
+    ),
 ];

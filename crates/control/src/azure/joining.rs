@@ -1,0 +1,136 @@
+//! How a kubelet joins a node pool: a bootstrap token, and then the passes that certify and label it.
+
+use std::path::Path;
+use std::time::Duration;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use hearth_aip::message::pack;
+use hearth_aip::{Code, Error, Result};
+use hearth_api::multicloud::azure_node_pool::State;
+use hearth_api::multicloud::{
+    AzureCluster, AzureNodePool, GenerateAzureClusterAgentTokenRequest, GenerateAzureClusterAgentTokenResponse,
+};
+use hearth_engines::kubernetes;
+use hearth_model::azure::{ControlPlane, NodePool, Nodes};
+use hearth_model::{fields, time};
+use hearth_store::Key;
+use sha2::{Digest, Sha256};
+
+use super::api_server::ApiServer;
+use super::{finish, folder, pools};
+use crate::auth::digest;
+use crate::operations::{self, Operation};
+use crate::reconcile::Next;
+use crate::records::Stored;
+use crate::{Control, loopback_token, new_secret};
+
+const TOKEN_SECONDS: u16 = 3600;
+const ACCESS_TOKEN: &str = "urn:ietf:params:oauth:token-type:access_token";
+
+impl Control {
+    /// The name and content of each file that a kubelet joins with, when they are kept in `folder`.
+    pub fn kubelet_files(
+        cluster: &AzureCluster,
+        pool: AzureNodePool,
+        token: &str,
+        folder: &Path,
+    ) -> [(&'static str, String); 3] {
+        let (authority, pool) = (&cluster.cluster_ca_certificate, NodePool { public: pool, ..NodePool::default() });
+        let kubeconfig = kubernetes::bootstrap_kubeconfig(&cluster.endpoint, &BASE64_STANDARD.encode(authority), token);
+        [
+            ("bootstrap-kubeconfig", kubeconfig),
+            ("ca.crt", authority.clone()),
+            ("kubelet-config.json", kubernetes::kubelet_config(&pool, &folder.join("ca.crt"))),
+        ]
+    }
+}
+
+/// Exchanges the owner's token for a bootstrap token of one pool.
+pub(crate) async fn generate_token(
+    control: Control,
+    request: GenerateAzureClusterAgentTokenRequest,
+) -> Result<GenerateAzureClusterAgentTokenResponse> {
+    fields::review(&request)?;
+    if request.node_pool_id.is_empty() || request.subject_token_type != ACCESS_TOKEN {
+        return Err(Error::invalid(format!("node_pool_id is required, and subject_token_type must be {ACCESS_TOKEN}")));
+    }
+    let owner = &control.config.admin_token;
+    if ![digest(owner), digest(&loopback_token(owner))].contains(&digest(&request.subject_token)) {
+        return Err(Error::new(Code::PermissionDenied, "subject_token must be the token of the server's owner"));
+    }
+    let name = format!("{}/azureNodePools/{}", request.azure_cluster, request.node_pool_id);
+    let (cluster, mut pool) = pools::named(&control, &name).await?;
+    if request.version != pool.public.version {
+        return Err(Error::invalid(format!("version must be the node pool's, which is {}", pool.public.version)));
+    }
+    if pool.public.state() == State::Stopping {
+        return Err(Error::precondition("The node pool is being deleted"));
+    }
+    let lifetime = Duration::from_secs(TOKEN_SECONDS.into());
+    pool.private.invited_until = Some(control.clock.now() + lifetime);
+    control.save(&mut pool, Vec::new()).await?;
+
+    // Kubernetes fixes these lengths.
+    let random = Sha256::digest(new_secret());
+    let (id, secret) = (hex::encode(&random[..3]), hex::encode(&random[3..11]));
+    // By the host's clock, which is the one that the API server reads.
+    let expiry = time::stamp(std::time::SystemTime::now() + lifetime).unwrap_or_default();
+    open(&control, &cluster).await?.add_token(&pool, &id, &secret, &expiry.to_string()).await?;
+    Ok(GenerateAzureClusterAgentTokenResponse {
+        access_token: format!("{id}.{secret}"),
+        expires_in: TOKEN_SECONDS.into(),
+        token_type: "Bearer".to_owned(),
+    })
+}
+
+pub(super) async fn reconcile(control: &Control, key: &Key) -> Result<Next> {
+    let Some(mut pool) = control.find::<NodePool>(&key.name).await? else { return Ok(None) };
+    let cluster = control.get::<ControlPlane>(&NodePool::parse_name(&key.name)?.1).await?;
+    let mut others = control.all::<NodePool>(pools::of(&cluster)).await?;
+    others.retain(|other| other.public.name != key.name);
+    let server = open(control, &cluster).await?;
+    let seen = async {
+        // First, so that the pool is never gone while a token is left.
+        if pool.public.state() == State::Stopping {
+            server.remove_tokens(&pool).await?;
+        }
+        let taken = others.iter().flat_map(|other| other.private.members.keys().cloned()).collect();
+        Ok(Nodes { nodes: server.nodes().await?, requests: server.signing_requests().await?, taken })
+    };
+    let seen: Result<Nodes> = seen.await;
+
+    let (now, members) = (control.clock.now(), pool.private.members.clone());
+    let plan = pool.plan(seen.as_ref().map_err(|error| error.message.as_str()), now);
+    let mut writes = Vec::new();
+    if pool.private.members != members {
+        // Two pools must not take one name at once.
+        writes.extend(others.iter().map(Stored::expect_unchanged));
+    }
+    if let Some(name) = pool.private.operation.take_if(|_| plan.finished) {
+        let mut operation = control.get::<Operation>(&name).await?;
+        finish(&mut operation, Ok(if plan.gone { operations::empty() } else { pack(&pool.public) }), now);
+        writes.push(operation.save()?);
+    }
+    if plan.gone {
+        writes.push(pool.delete());
+        return control.commit(writes).await.map(|()| None);
+    }
+    control.save(&mut pool, writes).await?;
+
+    for (request, verdict) in &plan.verdicts {
+        server.answer(request, verdict).await?;
+    }
+    for (name, node) in &plan.mark {
+        server.mark_node(name, node).await?;
+    }
+    for name in &plan.remove {
+        server.remove_node(name).await?;
+    }
+    Ok(plan.next)
+}
+
+async fn open(control: &Control, cluster: &ControlPlane) -> Result<ApiServer> {
+    let ports = cluster.private.ports.ok_or_else(|| Error::precondition("The cluster has not started"))?;
+    ApiServer::open(&folder(control, cluster), ports.api).await
+}

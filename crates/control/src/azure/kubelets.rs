@@ -1,0 +1,133 @@
+//! The API server's objects that concern kubelets: bootstrap tokens, certificate requests and nodes.
+
+use std::collections::BTreeMap;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use hearth_aip::Result;
+use hearth_model::azure::{Claim, Node, NodePool, SigningRequest, Subject};
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use super::api_server::ApiServer;
+
+const SECRETS: &str = "/api/v1/namespaces/kube-system/secrets";
+const NODES: &str = "/api/v1/nodes";
+const REQUESTS: &str = "/apis/certificates.k8s.io/v1/certificatesigningrequests";
+/// On a token's Secret, with its pool's uid.
+const TOKEN_LABEL: &str = "hearth.local/node-pool";
+const MERGE: &str = "application/merge-patch+json";
+/// Nodes write their own status, and some of it ends up in their pool's.
+const MAX_QUOTED_CHARACTERS: usize = 300;
+
+impl ApiServer {
+    pub async fn add_token(&self, pool: &NodePool, id: &str, secret: &str, expiry: &str) -> Result<()> {
+        // This role can ask for a certificate, and no more.
+        let holders = Subject { kind: "Group".to_owned(), name: "system:bootstrappers".to_owned() };
+        self.bind("hearth-bootstrappers", "system:node-bootstrapper", &[holders]).await?;
+        let token = json!({
+            "metadata": {"name": format!("bootstrap-token-{id}"), "labels": {TOKEN_LABEL: pool.public.uid}},
+            "type": "bootstrap.kubernetes.io/token",
+            "stringData": {
+                "token-id": id,
+                "token-secret": secret,
+                "expiration": expiry,
+                "usage-bootstrap-authentication": "true",
+                "auth-extra-groups": pool.token_group(),
+            },
+        });
+        self.send(Method::POST, SECRETS, Some(("application/json", token))).await.map(drop)
+    }
+
+    pub async fn remove_tokens(&self, pool: &NodePool) -> Result<()> {
+        let path = format!("{SECRETS}?labelSelector={TOKEN_LABEL}%3D{}", pool.public.uid);
+        self.send(Method::DELETE, &path, None).await.map(drop)
+    }
+
+    pub async fn signing_requests(&self) -> Result<Vec<SigningRequest>> {
+        Ok(list(&self.send(Method::GET, REQUESTS, None).await?["items"]).filter_map(signing_request).collect())
+    }
+
+    /// The controller manager signs what is approved.
+    pub async fn answer(&self, request: &SigningRequest, verdict: &std::result::Result<(), String>) -> Result<()> {
+        let (kind, message) = verdict.as_ref().map_or_else(|why| ("Denied", why.as_str()), |()| ("Approved", ""));
+        let condition = json!({"type": kind, "status": "True", "reason": "HearthNodePool", "message": message});
+        // With the version, another request that has taken this one's name is not approved unread.
+        let patch =
+            json!({"metadata": {"resourceVersion": request.resource_version}, "status": {"conditions": [condition]}});
+        let path = format!("{REQUESTS}/{}/approval", segment(&request.name));
+        self.send(Method::PATCH, &path, Some((MERGE, patch))).await.map(drop)
+    }
+
+    pub async fn nodes(&self) -> Result<BTreeMap<String, Node>> {
+        let nodes = self.send(Method::GET, NODES, None).await?;
+        Ok(list(&nodes["items"]).map(|item| (text(&item["metadata"]["name"]), node(item))).collect())
+    }
+
+    /// The list of taints is replaced whole, so this fails if the node has changed since it was read.
+    pub async fn mark_node(&self, name: &str, node: &Node) -> Result<()> {
+        let metadata = json!({"resourceVersion": node.resource_version, "labels": node.labels});
+        let patch = json!({"metadata": metadata, "spec": {"taints": node.taints}});
+        self.send(Method::PATCH, &format!("{NODES}/{name}"), Some((MERGE, patch))).await.map(drop)
+    }
+
+    pub async fn remove_node(&self, name: &str) -> Result<()> {
+        self.send(Method::DELETE, &format!("{NODES}/{name}"), None).await.map(drop)
+    }
+}
+
+fn signing_request(item: &Value) -> Option<SigningRequest> {
+    let spec = &item["spec"];
+    let is_for_serving = match spec["signerName"].as_str()? {
+        "kubernetes.io/kubelet-serving" => true,
+        "kubernetes.io/kube-apiserver-client-kubelet" => false,
+        _ => return None,
+    };
+    list(&item["status"]["conditions"]).next().is_none().then(|| SigningRequest {
+        name: text(&item["metadata"]["name"]),
+        resource_version: text(&item["metadata"]["resourceVersion"]),
+        user: text(&spec["username"]),
+        groups: list(&spec["groups"]).map(text).collect(),
+        is_for_serving,
+        claim: claim(&spec["request"]),
+    })
+}
+
+/// From one PEM block and nothing else, since the signer might pick another of several.
+fn claim(request: &Value) -> Option<Claim> {
+    let pem = String::from_utf8(BASE64_STANDARD.decode(request.as_str()?).ok()?).ok()?;
+    let body = pem.strip_prefix("-----BEGIN CERTIFICATE REQUEST-----\n")?;
+    let body = body.trim_end().strip_suffix("-----END CERTIFICATE REQUEST-----")?;
+    Claim::read(&BASE64_STANDARD.decode(body.replace('\n', "")).ok()?)
+}
+
+fn node(item: &Value) -> Node {
+    let status = &item["status"];
+    let quoted = |value: &Value| text(value).chars().take(MAX_QUOTED_CHARACTERS).collect();
+    let fault = match list(&status["conditions"]).find(|condition| condition["type"] == "Ready") {
+        Some(ready) => (ready["status"] != "True").then(|| quoted(&ready["message"])),
+        None => Some("Its kubelet has not reported".to_owned()),
+    };
+    Node {
+        resource_version: text(&item["metadata"]["resourceVersion"]),
+        labels: serde_json::from_value(item["metadata"]["labels"].clone()).unwrap_or_default(),
+        taints: serde_json::from_value(item["spec"]["taints"].clone()).unwrap_or_default(),
+        addresses: list(&status["addresses"]).map(|address| text(&address["address"])).collect(),
+        kubelet_version: quoted(&status["nodeInfo"]["kubeletVersion"]),
+        fault,
+    }
+}
+
+/// A request's name is its sender's choice, and may hold `?` or `#`.
+fn segment(name: &str) -> String {
+    let escape = |byte: u8| if byte.is_ascii_alphanumeric() { char::from(byte).into() } else { format!("%{byte:02X}") };
+    name.bytes().map(escape).collect()
+}
+
+fn list(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
+}
+
+fn text(value: &Value) -> String {
+    value.as_str().unwrap_or_default().to_owned()
+}
