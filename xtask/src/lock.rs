@@ -21,7 +21,7 @@ struct Environment {
     request: &'static [&'static str],
 }
 
-const ENVIRONMENTS: [Environment; 9] = [
+const ENVIRONMENTS: [Environment; 10] = [
     Environment {
         folder: "crates/images/locks",
         name: "spark-3.5",
@@ -35,6 +35,22 @@ const ENVIRONMENTS: [Environment; 9] = [
             "numpy=1.26",
             "pyarrow",
             "google-cloud-storage",
+        ],
+    },
+    // What the container image adds to the engine, which has the libraries that these need.
+    Environment {
+        folder: "crates/images/locks",
+        name: "image-system",
+        request: &[
+            "--no-deps",
+            "sysroot_linux-64=2.28",
+            "bash",
+            "coreutils",
+            "grep",
+            "gzip",
+            "procps-ng",
+            "sed",
+            "tar",
         ],
     },
     // Maven runs on the JDK of the engine that needs it.

@@ -1,11 +1,12 @@
 //! `hearth engines`.
 
 use std::io::Write;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
 use clap::Subcommand;
-use hearth_images::{Bars, Engine, Tool};
+use hearth_images::{Bars, Engine, Reference, Tool, image_name};
 
 use crate::folders::Folders;
 use crate::say;
@@ -19,6 +20,15 @@ pub enum Command {
         /// Names from the list
         #[arg(default_value = Engine::Spark35.name())]
         names: Vec<String>,
+    },
+    /// Write the Spark image for Kubernetes as an OCI archive, and print its name
+    Image {
+        /// Where to write it
+        #[arg(long, value_name = "FILE", default_value = "hearth-spark.tar")]
+        output: PathBuf,
+        /// The image's name, as HOST/PATH:TAG [default: the one that Hearth's pods ask for]
+        #[arg(long, value_name = "REFERENCE")]
+        name: Option<Reference>,
     },
 }
 
@@ -41,6 +51,11 @@ pub async fn run(folders: &Folders, command: Command) -> Result<()> {
                 }
                 say(format_args!("{name} is installed."));
             }
+        }
+        Command::Image { output, name } => {
+            let name = name.map_or_else(|| image_name(Engine::Spark35).parse(), Ok)?;
+            cache.write_image(Engine::Spark35, name.clone(), output, Arc::new(Bars::default())).await?;
+            writeln!(std::io::stdout(), "{name}")?;
         }
     }
     Ok(())

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use crate::conda::Environment;
 use crate::error::AtPath;
+use crate::image::Image;
 use crate::layer::Layer;
 use crate::spark::Spark;
-use crate::{Engine, Error, Installed, Progress, Tool};
+use crate::{Engine, Error, Installed, Progress, Reference, Tool};
 
 /// The platform's cache folder, such as `~/.cache`, with `hearth` added.
 pub fn default_folder() -> Option<PathBuf> {
@@ -46,6 +47,18 @@ impl Cache {
             on_own_thread(progress, move |progress| spark.ensure(channel.as_deref(), progress)).await?;
         }
         Ok(paths)
+    }
+
+    /// Writes the engine's container image to `output` as an OCI archive, after installing what it is made of.
+    pub async fn write_image(
+        &self,
+        engine: Engine,
+        name: Reference,
+        output: PathBuf,
+        progress: Arc<dyn Progress>,
+    ) -> Result<(), Error> {
+        let (image, channel) = (Image::new(&self.root()?, engine, name, output)?, self.channel.clone());
+        on_own_thread(progress, move |progress| image.write(channel.as_deref(), progress)).await
     }
 
     pub fn folder(&self) -> &Path {

@@ -10,6 +10,10 @@ pub enum Error {
     UnsupportedPlatform { name: String, platform: String, available: String },
     #[error("{0:?} cannot name a folder in the cache; use 1 to 64 letters, digits, '.', '_' or '-'")]
     InvalidName(String),
+    #[error(
+        "an image's name is HOST/PATH:TAG, such as localhost/spark:1: {limit} bytes at most, lower case up to the tag"
+    )]
+    InvalidReference { limit: usize },
     #[error("line {line} of the lock: {problem}")]
     InvalidLock { line: usize, problem: String },
     #[error("the conda mirror setting in {origin} is not usable: {problem}")]

@@ -21,7 +21,7 @@ mod tool;
 pub use cache::{Cache, default_folder};
 pub use engine::{Engine, Installed};
 pub use error::Error;
-pub use image::image_name;
+pub use image::{Reference, image_name};
 pub use lock::{Lock, Package, platform};
 pub use progress::{Bars, Progress};
 pub use tool::Tool;
