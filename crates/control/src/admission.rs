@@ -1,21 +1,21 @@
 //! Lets drivers start in the order that they came, while their cluster and the host have room.
 
 use hearth_aip::Result;
-use hearth_model::batch::Batch;
+
 use hearth_model::cluster::Cluster;
 use hearth_model::job::{Job, Occupancy};
 use hearth_model::location::Location;
 use hearth_store::{Document, Key, Order, Query};
 use tokio::sync::MutexGuard;
 
-use crate::Control;
 use crate::records::{Record, Tags, tag};
+use crate::{Control, runs};
 
 const ADMISSION: &str = "admission";
 const ADMITTED: &str = "admitted";
 const MEMORY: &str = "memoryMb";
 
-/// What a driver's resource has as tags until it ends. `line` is the UUID of its cluster, or empty for a batch.
+/// What a driver's resource has as tags until it ends. `line` is the UUID of its cluster, or empty if it has none.
 pub(crate) fn tags(admitted_mb: Option<u64>, line: &str) -> Tags {
     match admitted_mb {
         Some(memory_mb) => {
@@ -29,7 +29,7 @@ pub(crate) fn admitted_jobs() -> Query {
     Query::of(Job::KIND).tagged(ADMISSION, ADMITTED)
 }
 
-fn first_waiting(kind: &str, line: &str) -> Query {
+pub(crate) fn first_waiting(kind: &str, line: &str) -> Query {
     Query { limit: Some(1), ..Query::of(kind).tagged(ADMISSION, format!("waiting {line}")).ordered(Order::OldestFirst) }
 }
 
@@ -37,16 +37,14 @@ pub(crate) fn first_waiting_job(location: &Location, cluster_uuid: &str) -> Quer
     first_waiting(Job::KIND, cluster_uuid).under(location.to_string())
 }
 
-pub(crate) fn first_waiting_batch() -> Query {
-    first_waiting(Batch::KIND, "")
-}
-
 impl Control {
     /// Who is running, with a guard to hold until a decision based on that is committed.
     pub(crate) async fn occupancy(&self, cluster_uuid: &str) -> Result<(Occupancy, MutexGuard<'_, ()>)> {
         let guard = self.admission.lock().await;
         let mut running = self.documents(admitted_jobs()).await?;
-        running.extend(self.documents(Query::of(Batch::KIND).tagged(ADMISSION, ADMITTED)).await?);
+        for kind in [runs::BATCH, runs::APPLICATION] {
+            running.extend(self.documents(Query::of(kind).tagged(ADMISSION, ADMITTED)).await?);
+        }
         let on_cluster =
             |driver: &&Document| driver.tags.get(tag::CLUSTER_UUID).is_some_and(|uuid| uuid == cluster_uuid);
         let occupancy = Occupancy {
@@ -63,7 +61,7 @@ impl Control {
 
     /// Wakes the first in every line. A cluster's own pass wakes its line.
     pub(crate) async fn wake_waiting(&self) -> Result<()> {
-        for query in [Query::of(Cluster::KIND), first_waiting_batch()] {
+        for query in [Query::of(Cluster::KIND), first_waiting(runs::BATCH, ""), first_waiting(runs::APPLICATION, "")] {
             self.wake_all(query).await?;
         }
         Ok(())

@@ -7,6 +7,7 @@ mod azure;
 mod batches;
 mod clock;
 mod clusters;
+mod drivers;
 mod gdc;
 mod iam;
 mod installs;
@@ -20,6 +21,8 @@ mod queue;
 mod reconcile;
 mod records;
 mod requests;
+mod runs;
+mod targets;
 mod units;
 mod workflows;
 
@@ -97,6 +100,7 @@ pub struct Shared {
     queue: queue::Queue,
     installs: installs::Installs,
     output: output::Published,
+    runtimes: targets::Runtimes,
     /// Held while a driver is being let in.
     admission: tokio::sync::Mutex<()>,
     /// From the UUID that a unit's id starts with to the resource that owns it.
@@ -105,8 +109,8 @@ pub struct Shared {
 
 impl Control {
     pub fn new(config: Config) -> Self {
-        let (clock, queue, installs, output, admission, owners) = Default::default();
-        Self(Arc::new(Shared { config, clock, queue, installs, output, admission, owners }))
+        let (clock, queue, installs, output, runtimes, admission, owners) = Default::default();
+        Self(Arc::new(Shared { config, clock, queue, installs, output, runtimes, admission, owners }))
     }
 
     pub fn gateway(&self, proxy: hearth_gateway::Proxy) -> Gateway {
@@ -114,6 +118,7 @@ impl Control {
         let mut mounts = gdc::mounts(self);
         mounts.push(Arc::new(azure::access::ReviewMount(self.clone())));
         mounts.push(Arc::new(clock::ClockMount(self.clone())));
+        mounts.push(Arc::new(clusters::GkeMount(self.clone())));
         mounts.push(storage);
         Gateway::new(methods::handlers(self), Arc::new(self.clone()), mounts, proxy)
     }

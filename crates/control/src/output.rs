@@ -8,6 +8,7 @@ use std::time::{Duration, SystemTime};
 use bytes::Bytes;
 use hearth_aip::{Error, Result};
 use hearth_model::location::Location;
+use hearth_runtime::Runtime;
 
 use crate::reconcile::Next;
 use crate::{Control, lock};
@@ -28,8 +29,14 @@ impl Published {
 
 impl Control {
     /// Returns when to call again for output that was held back. The stream of a unit that has `ended` is closed.
-    pub(crate) async fn publish_output(&self, unit: &str, location: &Location, uri: &str, ended: bool) -> Result<Next> {
-        let (runtime, now) = (&self.config.runtime, self.clock.now());
+    pub(crate) async fn publish_output(
+        &self,
+        runtime: &dyn Runtime,
+        unit: &str,
+        (location, uri): (&Location, &str),
+        ended: bool,
+    ) -> Result<Next> {
+        let now = self.clock.now();
         let length = runtime.output_len(unit).await.map_err(Error::internal)?;
         let (published, last) = lock(&self.output.0).get(unit).copied().unwrap_or((0, SystemTime::UNIX_EPOCH));
         if !ended && (length == published || now < last + INTERVAL) {

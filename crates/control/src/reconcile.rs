@@ -17,7 +17,7 @@ use tokio::task::JoinSet;
 
 use crate::records::{Record, is_conflict, tag};
 use crate::units::owner_uuid;
-use crate::{Control, azure, batches, clusters, gdc, jobs, lock, workflows};
+use crate::{Control, azure, clusters, gdc, jobs, runs, workflows};
 
 const RETRY_AFTER: Duration = Duration::from_secs(2);
 const RECONCILED: [&[&str]; 3] =
@@ -54,25 +54,31 @@ impl Control {
         }
     }
 
-    fn unit_changed(&self, unit: &str) {
-        if let Some(key) = lock(&self.owners).get(owner_uuid(unit)) {
-            self.queue.wake(key.clone());
-        }
-    }
-
     /// Besides the first passes, removes units whose outcome was stored just before the last server stopped.
     async fn recover(&self) -> Result<()> {
-        let units = self.config.runtime.list().await.map_err(Error::internal)?;
+        let local = self.config.runtime.list().await.map_err(Error::internal)?;
+        let mut pods = Vec::new();
+        for runtime in self.used_runtimes().await? {
+            pods.extend(runtime.list().await.map_err(Error::internal)?.into_iter().map(|id| (runtime.clone(), id)));
+        }
         let unfinished = self.wake_unfinished().await?;
         let owners: HashSet<&str> =
             unfinished.iter().filter_map(|owner| owner.tags.get(tag::UUID)).map(String::as_str).collect();
-        for unit in units.iter().filter(|unit| !owners.contains(owner_uuid(unit))) {
+        for unit in local.iter().filter(|unit| !owners.contains(owner_uuid(unit))) {
             self.remove_unit(unit).await?;
+        }
+        // Their API server may be one that a pass has yet to start.
+        for (runtime, unit) in pods.into_iter().filter(|(_, unit)| !owners.contains(owner_uuid(unit))) {
+            tokio::spawn(async move {
+                while runtime.remove(&unit).await.is_err() {
+                    tokio::time::sleep(10 * RETRY_AFTER).await;
+                }
+            });
         }
         Ok(())
     }
 
-    async fn wake_unfinished(&self) -> Result<Vec<Document>> {
+    pub(crate) async fn wake_unfinished(&self) -> Result<Vec<Document>> {
         let mut unfinished = Vec::new();
         for kind in RECONCILED.concat() {
             // A cluster at rest may still be on its way to being deleted.
@@ -94,7 +100,7 @@ impl Control {
                 kind if azure::RECONCILED.contains(&kind) => azure::reconcile(&self, &key).await,
                 kind if gdc::RECONCILED.contains(&kind) => gdc::reconcile(&self, &key).await,
                 Job::KIND => jobs::reconcile(&self, &key).await,
-                Batch::KIND => batches::reconcile(&self, &key).await,
+                Batch::KIND => runs::reconcile::<Batch>(&self, &key).await,
                 _ => workflows::reconcile(&self, &key).await,
             }
         };

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use hearth_aip::{Error, Result};
 use hearth_model::unit::Unit;
-use hearth_runtime::{Exit, Observation};
+use hearth_runtime::{Exit, Observation, Runtime};
 use hearth_store::Key;
 
 use crate::{Control, lock};
@@ -31,53 +31,73 @@ impl Control {
         lock(&self.owners).remove(uuid);
     }
 
-    pub(crate) async fn observe(&self, id: &str) -> Result<Unit> {
-        let ending = match self.config.runtime.observe(id).await.map_err(Error::internal)? {
-            Observation::Absent => return Ok(Unit::Absent),
-            Observation::Pending | Observation::Held(_) => return Ok(Unit::Starting),
-            Observation::Running { report } => return Ok(Unit::Running(report)),
-            Observation::Exited(Exit::Code(0)) => return Ok(Unit::Succeeded),
-            Observation::Exited(Exit::NotStarted(why)) => {
-                return Ok(Unit::Failed(format!("The process did not start: {why}")));
-            }
-            Observation::Exited(Exit::Signal(signal)) => {
-                return Ok(Unit::Failed(format!("The process was killed by signal {signal}.")));
-            }
-            Observation::Lost => {
-                return Ok(Unit::Failed(
-                    "The process was lost: its supervisor was killed, or the host restarted.".to_owned(),
-                ));
-            }
-            Observation::Exited(Exit::Code(code)) => format!("The process exited with code {code}."),
-        };
-        let tail = String::from_utf8_lossy(&self.output_tail(id, TAIL_BYTES).await?).into_owned();
-        Ok(Unit::Failed(hearth_engines::failure_cause(&tail).unwrap_or_else(|| with_last_lines(ending, &tail))))
+    pub(crate) fn unit_changed(&self, unit: &str) {
+        if let Some(key) = lock(&self.owners).get(owner_uuid(unit)) {
+            self.queue.wake(key.clone());
+        }
     }
 
-    /// Every unit whose id starts with `prefix`.
+    pub(crate) fn wake_unit_owners(&self) {
+        lock(&self.owners).values().for_each(|key| self.queue.wake(key.clone()));
+    }
+
+    /// Every local unit whose id starts with `prefix`.
     pub(crate) async fn observe_all(&self, prefix: &str) -> Result<BTreeMap<String, Unit>> {
         let mut units = BTreeMap::new();
         for id in
             self.config.runtime.list().await.map_err(Error::internal)?.into_iter().filter(|id| id.starts_with(prefix))
         {
-            units.insert(id.clone(), self.observe(&id).await?);
+            units.insert(id.clone(), observe(&*self.config.runtime, &id).await?);
         }
         Ok(units)
     }
 
     pub(crate) async fn output_tail(&self, id: &str, bytes: usize) -> Result<Vec<u8>> {
-        let length = self.config.runtime.output_len(id).await.map_err(Error::internal)?;
-        self.config.runtime.output(id, length.saturating_sub(bytes as u64), bytes).await.map_err(Error::internal)
-    }
-
-    pub(crate) async fn stop_unit(&self, id: &str) -> Result<()> {
-        self.config.runtime.stop(id, STOP_GRACE).await.map_err(Error::internal)
+        output_tail(&*self.config.runtime, id, bytes).await
     }
 
     pub(crate) async fn remove_unit(&self, id: &str) -> Result<()> {
-        self.output.forget(id);
-        self.config.runtime.remove(id).await.map_err(Error::internal)
+        self.remove_from(&*self.config.runtime, id).await
     }
+
+    pub(crate) async fn remove_from(&self, runtime: &dyn Runtime, id: &str) -> Result<()> {
+        self.output.forget(id);
+        runtime.remove(id).await.map_err(Error::internal)
+    }
+}
+
+pub(crate) async fn observe(runtime: &dyn Runtime, id: &str) -> Result<Unit> {
+    let ending = match runtime.observe(id).await.map_err(Error::internal)? {
+        Observation::Absent => return Ok(Unit::Absent),
+        Observation::Pending => return Ok(Unit::Starting),
+        Observation::Held(reason) => return Ok(Unit::Held(reason)),
+        Observation::Running { report } => return Ok(Unit::Running(report)),
+        Observation::Exited(Exit::Code(0)) => return Ok(Unit::Succeeded),
+        Observation::Exited(Exit::NotStarted(why)) => {
+            return Ok(Unit::Failed(format!("The process did not start: {why}")));
+        }
+        Observation::Exited(Exit::Signal(signal)) => {
+            return Ok(Unit::Failed(format!("The process was killed by signal {signal}.")));
+        }
+        Observation::Lost => {
+            return Ok(Unit::Failed(
+                "The process was lost: its supervisor was killed, its host restarted or its pod was removed."
+                    .to_owned(),
+            ));
+        }
+        Observation::Exited(Exit::Code(code)) => format!("The process exited with code {code}."),
+    };
+    let tail = String::from_utf8_lossy(&output_tail(runtime, id, TAIL_BYTES).await?).into_owned();
+    Ok(Unit::Failed(hearth_engines::failure_cause(&tail).unwrap_or_else(|| with_last_lines(ending, &tail))))
+}
+
+pub(crate) async fn stop(runtime: &dyn Runtime, id: &str) -> Result<()> {
+    runtime.stop(id, STOP_GRACE).await.map_err(Error::internal)
+}
+
+async fn output_tail(runtime: &dyn Runtime, id: &str, bytes: usize) -> Result<Vec<u8>> {
+    let length = runtime.output_len(id).await.map_err(Error::internal)?;
+    runtime.output(id, length.saturating_sub(bytes as u64), bytes).await.map_err(Error::internal)
 }
 
 fn with_last_lines(ending: String, output: &str) -> String {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use crate::{Customization, Host, Properties, Sizing, properties};
+use crate::{Customization, Host, PodContext, Properties, Sizing, properties};
 
 /// Where an image's parts are on this machine.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -23,6 +23,8 @@ pub struct StorageAccess {
     /// Such as `http://127.0.0.1:7470`, with no final slash.
     pub endpoint: String,
     pub token: String,
+    /// In PEM, the authority to trust for `endpoint`, unless that is a public one.
+    pub authority: Option<String>,
 }
 
 #[derive(Clone, PartialEq, Eq)]
@@ -52,6 +54,8 @@ pub struct JobContext {
     /// `None` gives the job a private catalog in its working folder.
     pub metastore_port: Option<u16>,
     pub storage: StorageAccess,
+    /// Set for a driver that is a pod, and has pods as its executors.
+    pub pods: Option<PodContext>,
 }
 
 impl ClusterContext {

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use hearth_model::workload::{Program, Script, Workload};
-use hearth_runtime::{Start, UnitSpec};
+use hearth_runtime::UnitSpec;
 use serde_json::json;
 
 use crate::context::text;
@@ -15,7 +15,7 @@ use crate::logging::log_files;
 use crate::properties::{MIB, count, size_mb};
 use crate::site::{self, Catalog};
 use crate::sizing::max_driver_memory_mb;
-use crate::{ClusterContext, JobContext, Properties, jvm, properties_of};
+use crate::{ClusterContext, JobContext, Properties, jvm, pods, properties_of};
 
 /// The heap that [`driver`] gives this workload.
 pub fn driver_memory_mb(cluster: &ClusterContext, workload: &Workload) -> u64 {
@@ -30,7 +30,10 @@ pub fn driver(cluster: &ClusterContext, job: &JobContext, workload: &Workload) -
     let mut folder = PrivateFolder::new(&job.work_dir);
     let (conf, temporary) = (folder.conf(), folder.temporary());
     let catalog = job.metastore_port.map_or(Catalog::Embedded(&folder.path), |port| Catalog::Served { port });
-    let hive = site::hive(cluster, catalog, &temporary);
+    let mut hive = site::hive(cluster, catalog, &temporary);
+    if let Some(pods) = job.pods.as_ref().filter(|_| !cluster.section("hive").contains_key(site::WAREHOUSE)) {
+        hive.insert(site::WAREHOUSE.into(), pods.warehouse.clone());
+    }
     folder.add("conf/hive-site.xml", site_file(&hive));
     folder.add("conf/core-site.xml", site_file(&site::core(cluster, Some(&job.storage), &temporary)));
     for (name, content) in log_files(&workload.log_levels) {
@@ -39,15 +42,20 @@ pub fn driver(cluster: &ClusterContext, job: &JobContext, workload: &Workload) -
     let common_options = jvm::common_options(&temporary, &conf);
 
     let storage = environment::storage_variables(cluster, &job.storage, &mut folder);
+    let mut env = environment::variables(cluster, &conf, &temporary);
+    env.extend(storage.clone());
 
-    let (chosen, mut warnings) = chosen_properties(cluster, workload);
-    warnings.extend(cluster.customization.iter().flat_map(|own| own.warnings.clone()));
-    let memory_mb = driver_memory_mb(cluster, workload);
-    let mut properties = default_properties(cluster, job, &chosen);
-    properties.extend(storage.iter().map(|(name, value)| (format!("spark.executorEnv.{name}"), value.clone())));
-    properties.extend(chosen);
-    properties.insert("spark.driver.memory".into(), format!("{memory_mb}m"));
-    fix_properties(&mut properties, cluster);
+    let (mut properties, warnings) = match &job.pods {
+        Some(pods) => {
+            env.retain(|name, _| !environment::ON_THE_HOST.contains(&name.as_str()));
+            let (mut properties, warnings) = pods.properties(cluster, workload);
+            pods.prepare_executors(&mut properties, &env, workload, &mut folder);
+            (properties, warnings)
+        }
+        None => local_properties(cluster, job, workload, &storage),
+    };
+    complete_properties(&mut properties, cluster, job);
+    let memory_mb = pods::driver_memory_mb(&properties);
     prepare_executors(&mut properties, &conf, &common_options);
     let properties_path = folder.add("conf/spark-defaults.conf", properties_file(&properties));
     let plan = folder.add("plan.json", plan(cluster, workload, &properties_path, &warnings));
@@ -60,17 +68,39 @@ pub fn driver(cluster: &ClusterContext, job: &JobContext, workload: &Workload) -
     let mut argv = jvm::command(cluster, memory_mb, class_path, options);
     argv.extend(["hearth.Driver".into(), text(plan)]);
 
-    let mut env = environment::variables(cluster, &conf, &temporary);
-    env.extend(storage);
     if let Some(libraries) = properties.get("spark.driver.extraLibraryPath") {
-        let name = if cfg!(target_os = "macos") { "DYLD_LIBRARY_PATH" } else { "LD_LIBRARY_PATH" };
+        let name =
+            if cfg!(target_os = "macos") && job.pods.is_none() { "DYLD_LIBRARY_PATH" } else { "LD_LIBRARY_PATH" };
         prepend(&mut env, name, libraries, ":");
     }
-    cluster.confine(
-        UnitSpec { argv, env, files: folder.files, start: Start::Now, pod: None },
-        &job.work_dir,
-        User::Server,
-    )
+    let spec = UnitSpec { argv, env, files: folder.files, ..UnitSpec::default() };
+    match job.pods {
+        Some(_) => pods::as_pod(spec, &properties, workload),
+        None => cluster.confine(spec, &job.work_dir, User::Server),
+    }
+}
+
+/// The properties of a job on this host, whose ports stay on loopback.
+fn local_properties(
+    cluster: &ClusterContext,
+    job: &JobContext,
+    workload: &Workload,
+    executor_env: &Properties,
+) -> (Properties, Vec<String>) {
+    let (chosen, mut warnings) = chosen_properties(cluster, workload);
+    warnings.extend(cluster.customization.iter().flat_map(|own| own.warnings.clone()));
+    let mut properties = default_properties(cluster, job, &chosen);
+    properties.extend(executor_env.iter().map(|(name, value)| (format!("spark.executorEnv.{name}"), value.clone())));
+    properties.extend(chosen);
+    properties.extend(properties_of([
+        ("spark.blockManager.port", "0"),
+        ("spark.driver.bindAddress", "127.0.0.1"),
+        ("spark.driver.blockManager.port", "0"),
+        ("spark.driver.host", "127.0.0.1"),
+        ("spark.driver.memory", &format!("{}m", driver_memory_mb(cluster, workload))),
+        ("spark.driver.port", "0"),
+    ]));
+    (properties, warnings)
 }
 
 /// The job's properties over the cluster's, fitted. The cluster's own gave their warnings when it was created.
@@ -84,14 +114,8 @@ fn chosen_properties(cluster: &ClusterContext, workload: &Workload) -> (Properti
 
 fn default_properties(cluster: &ClusterContext, job: &JobContext, chosen: &Properties) -> Properties {
     let sizing = &cluster.sizing;
-    let mut properties = properties_of([
-        ("spark.app.name", &job.id),
-        ("spark.master", &job.master_url.clone().unwrap_or_else(|| format!("local[{}]", sizing.worker_cores))),
-        ("spark.sql.catalogImplementation", "hive"),
-        ("spark.ui.enabled", "false"),
-        ("spark.ui.port", "0"),
-        ("spark.ui.showConsoleProgress", "false"),
-    ]);
+    let master = job.master_url.clone().unwrap_or_else(|| format!("local[{}]", sizing.worker_cores));
+    let mut properties = properties_of([("spark.master", &master), ("spark.ui.port", "0")]);
     if job.master_url.is_some() {
         properties.extend(environment::decommissioning());
         let worker_cores = u64::from(sizing.worker_cores.max(1));
@@ -113,7 +137,16 @@ fn default_properties(cluster: &ClusterContext, job: &JobContext, chosen: &Prope
     properties
 }
 
-fn fix_properties(properties: &mut Properties, cluster: &ClusterContext) {
+/// The defaults that hold wherever a job runs, and the properties that no user may change.
+fn complete_properties(properties: &mut Properties, cluster: &ClusterContext, job: &JobContext) {
+    for (key, default) in [
+        ("spark.app.name", job.id.as_str()),
+        ("spark.sql.catalogImplementation", "hive"),
+        ("spark.ui.enabled", "false"),
+        ("spark.ui.showConsoleProgress", "false"),
+    ] {
+        properties.entry(key.into()).or_insert_with(|| default.into());
+    }
     let connector = site::fixed_connector_settings();
     properties.retain(|key, _| {
         !key.strip_prefix("spark.hadoop.").is_some_and(|key| connector.contains_key(key) || site::is_impersonation(key))
@@ -122,11 +155,6 @@ fn fix_properties(properties: &mut Properties, cluster: &ClusterContext) {
     properties.extend(environment::fixed_properties(cluster));
     properties.extend(properties_of([
         ("spark.authenticate.secret", &cluster.secret),
-        ("spark.blockManager.port", "0"),
-        ("spark.driver.bindAddress", "127.0.0.1"),
-        ("spark.driver.blockManager.port", "0"),
-        ("spark.driver.host", "127.0.0.1"),
-        ("spark.driver.port", "0"),
         ("spark.hearth.master", &master),
         ("spark.hearth.workers", &cluster.sizing.workers.to_string()),
         ("spark.plugins.defaultList", "hearth.JobPlugin"),

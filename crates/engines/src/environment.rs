@@ -16,6 +16,10 @@ const INSTALLER_VARIABLES: [&str; 3] = ["PIP_", "CONDA", "MAMBA"];
 const IGNORED_WARNINGS: &str = "ignore::FutureWarning:google.api_core._python_version_support,\
                                 ignore::FutureWarning:google.auth.transport.grpc";
 
+/// The [`variables`] that keep Spark on loopback and in one folder, and so have no place in a pod.
+pub(crate) const ON_THE_HOST: [&str; 4] =
+    ["SPARK_LOCAL_DIRS", "SPARK_LOCAL_HOSTNAME", "SPARK_LOCAL_IP", "_SPARK_AUTH_SECRET"];
+
 /// A unit's private folder, and the files to be written in it.
 pub(crate) struct PrivateFolder {
     pub work_dir: PathBuf,
@@ -108,6 +112,9 @@ pub(crate) fn storage_variables(
     let own = cluster.section("spark-env");
     variables.retain(|name, _| !own.contains_key(name));
     variables.extend(properties_of([("HEARTH_CREDENTIALS", &file)]));
+    if let Some(authority) = &storage.authority {
+        variables.insert("HEARTH_AUTHORITY_FILE".into(), text(folder.add("authority.pem", authority.clone())));
+    }
     variables
 }
 

@@ -71,6 +71,7 @@ impl Fitter<'_> {
                 ("spark.master", master) if master == "local" || master.starts_with("local[") => return true,
                 // These two are Dataproc's defaults, and mean the job's own cluster.
                 ("spark.master", "yarn") | ("spark.submit.deployMode", "client") => return false,
+                ("spark.kubernetes.container.image", _) => "the job runs on the server's host",
                 ("spark.master", _) => "a job runs on its own cluster",
                 ("spark.submit.deployMode", _) => "the driver always runs in client mode",
                 ("spark.shuffle.service.enabled", "true") => "executors serve their own shuffle files",

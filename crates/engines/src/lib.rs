@@ -12,6 +12,8 @@ mod initialization;
 mod jvm;
 pub mod kubernetes;
 mod logging;
+mod manifests;
+mod pods;
 mod properties;
 mod site;
 mod sizing;
@@ -22,6 +24,7 @@ pub use daemons::{cluster_files, master, metastore, worker};
 pub use driver::{driver, driver_memory_mb};
 pub use failure::failure_cause;
 pub use initialization::{editable_files, initialize, metadata_file, tool_files};
+pub use pods::{PodContext, image_install};
 pub use properties::{check_cluster_properties, check_job_properties};
 pub use sizing::{Demand, Host, Sizing, max_workers, size_cluster};
 

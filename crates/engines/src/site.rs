@@ -5,6 +5,8 @@ use std::path::Path;
 use crate::context::text;
 use crate::{ClusterContext, Properties, StorageAccess, properties_of};
 
+pub(crate) const WAREHOUSE: &str = "hive.metastore.warehouse.dir";
+
 /// Keeps the connector on Hearth's endpoint and token. Each other choice would reach Google.
 pub(crate) fn fixed_connector_settings() -> Properties {
     properties_of([
@@ -40,6 +42,7 @@ pub(crate) fn core(cluster: &ClusterContext, storage: Option<&StorageAccess>, te
     let endpoint = storage.map_or("http://127.0.0.1:1", |storage| &storage.endpoint);
     site.insert("fs.gs.storage.root.url".into(), format!("{endpoint}/"));
     site.insert("fs.gs.auth.hearth.token".into(), storage.map_or("none", |storage| &storage.token).into());
+    site.extend(storage.and_then(|storage| Some(("fs.gs.auth.hearth.authority".into(), storage.authority.clone()?))));
     site
 }
 
@@ -74,7 +77,7 @@ pub(crate) fn hive(cluster: &ClusterContext, catalog: Catalog, temporary: &Path)
             &cluster.folder
         }
     };
-    site.insert("hive.metastore.warehouse.dir".into(), format!("file:{}", text(folder.join("warehouse"))));
+    site.insert(WAREHOUSE.into(), format!("file:{}", text(folder.join("warehouse"))));
     site.extend(cluster.section("hive"));
     site
 }

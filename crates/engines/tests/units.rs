@@ -43,7 +43,8 @@ fn job() -> JobContext {
         work_dir: "/data/j".into(),
         master_url: Some("spark://127.0.0.1:7000".into()),
         metastore_port: Some(7001),
-        storage: StorageAccess { endpoint: "http://127.0.0.1:7470".into(), token: TOKEN.into() },
+        storage: StorageAccess { endpoint: "http://127.0.0.1:7470".into(), token: TOKEN.into(), authority: None },
+        pods: None,
     }
 }
 

@@ -8,11 +8,10 @@ use hearth_aip::{Error, Result};
 pub use hearth_api::dataproc::batch::State;
 use hearth_api::dataproc::batch::{BatchConfig, StateHistory};
 use hearth_api::dataproc::{self, RuntimeInfo, spark_batch};
-use serde::{Deserialize, Serialize};
 
 use crate::location::Location;
+use crate::run::{Driver, Phase, Run};
 use crate::time::{DAY, MINUTE};
-use crate::unit::{Action, Unit};
 use crate::workload::{Program, Script, Workload};
 use crate::{fields, image, names, time};
 
@@ -21,21 +20,7 @@ const DEFAULT_TTL_SECONDS: i64 = 4 * 3600;
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Batch {
     pub public: dataproc::Batch,
-    pub private: Private,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Private {
-    pub location: Location,
-    /// The batch's token for its project's storage, good until it ends.
-    pub credential: String,
-    /// What the batch's driver may use, once it may start.
-    pub admitted_mb: Option<u64>,
-    /// Whether the driver has been told to stop.
-    stopping: bool,
-    /// Why the driver could not be started.
-    failure: Option<String>,
+    pub private: Driver,
 }
 
 /// The new batch, in PENDING, and the warnings for its operation.
@@ -87,7 +72,7 @@ pub fn accept(
     (public.create_time, public.state_time) = (time::stamp(now), time::stamp(now));
     public.set_state(State::Pending);
 
-    let batch = Batch { public, private: Private { location, ..Private::default() } };
+    let batch = Batch { public, private: Driver { location, ..Driver::default() } };
     batch.workload()?;
     Ok((batch, warnings))
 }
@@ -106,24 +91,28 @@ fn prefixed(key: String) -> String {
     }
 }
 
-impl Batch {
-    pub fn id(&self) -> &str {
+impl Run for Batch {
+    fn driver(&self) -> &Driver {
+        &self.private
+    }
+
+    fn driver_mut(&mut self) -> &mut Driver {
+        &mut self.private
+    }
+
+    fn id(&self) -> &str {
         self.public.name.rsplit('/').next().unwrap_or_default()
     }
 
-    pub fn unit(&self) -> String {
-        format!("{}-driver-0", self.public.uuid)
+    fn uuid(&self) -> &str {
+        &self.public.uuid
     }
 
-    pub fn output_uri(&self) -> &str {
+    fn output_uri(&self) -> &str {
         self.public.runtime_info.as_ref().map_or("", |info| &info.output_uri)
     }
 
-    pub fn has_ended(&self) -> bool {
-        matches!(self.public.state(), State::Succeeded | State::Failed | State::Cancelled)
-    }
-
-    pub fn workload(&self) -> Result<Workload> {
+    fn workload(&self) -> Result<Workload> {
         let missing = |what| Err(Error::invalid(format!("The batch must have {what}")));
         let mut workload = match self.public.batch_config.clone() {
             Some(BatchConfig::PysparkBatch(batch)) if !batch.main_python_file_uri.is_empty() => Workload {
@@ -158,71 +147,48 @@ impl Batch {
         workload.properties = properties
             .filter_map(|(key, value)| Some((key.strip_prefix("spark:")?.to_owned(), value.clone())))
             .collect();
+        let image = self.public.runtime_config.as_ref().map(|runtime| runtime.container_image.clone());
+        workload.container_image = image.filter(|image| !image.is_empty());
         Ok(workload.without_generations())
     }
 
-    /// When the batch is cancelled for outliving its `ttl`.
-    pub fn deadline(&self) -> Option<SystemTime> {
+    fn deadline(&self) -> Option<SystemTime> {
         let execution = self.public.environment_config.as_ref()?.execution_config.as_ref()?;
         let running = matches!(self.public.state(), State::Pending | State::Running);
         Some(time::instant(self.public.create_time)? + time::span(execution.ttl)?).filter(|_| running)
     }
 
-    pub fn cancel(&mut self, reason: &str, now: SystemTime) {
-        if matches!(self.public.state(), State::Pending | State::Running) {
-            self.enter(State::Cancelling, reason, now);
+    fn phase(&self) -> Phase {
+        match self.public.state() {
+            State::Unspecified | State::Pending => Phase::Pending,
+            State::Running => Phase::Running,
+            State::Cancelling => Phase::Cancelling,
+            State::Cancelled => Phase::Cancelled,
+            State::Succeeded => Phase::Succeeded,
+            State::Failed => Phase::Failed,
         }
     }
 
-    /// Ends the batch in FAILED, as soon as its driver has stopped.
-    pub fn abort(&mut self, reason: String) {
-        self.private.failure.get_or_insert(reason);
+    fn message(&self) -> &str {
+        &self.public.state_message
     }
 
-    /// `room` is the memory that the driver is granted, if the host has that much now.
-    pub fn plan(&mut self, driver: &Unit, room: Option<u64>, now: SystemTime) -> Action {
-        if self.has_ended() {
-            return Action::Remove(self.unit());
-        }
-        if *driver != Unit::Absent && self.public.state() == State::Pending && self.private.failure.is_none() {
-            self.enter(State::Running, "", now);
-        }
-        let cancelling = self.public.state() == State::Cancelling;
-        match (driver, self.private.failure.clone()) {
-            (Unit::Succeeded, None) if !self.private.stopping => self.enter(State::Succeeded, "", now),
-            (Unit::Succeeded | Unit::Failed(_), _) if cancelling => {
-                self.enter(State::Cancelled, &self.public.state_message.clone(), now);
-            }
-            (Unit::Succeeded | Unit::Failed(_), Some(cause)) => self.enter(State::Failed, &cause, now),
-            (Unit::Failed(cause), None) => {
-                self.enter(State::Failed, &format!("{cause}\nDriver output: {}.*", self.output_uri()), now)
-            }
-            _ => return self.steer(driver, room, now),
-        }
-        Action::Remove(self.unit())
-    }
-
-    fn steer(&mut self, driver: &Unit, room: Option<u64>, now: SystemTime) -> Action {
-        if self.deadline().is_some_and(|deadline| now >= deadline) {
-            self.cancel("Cancelling batch as ttl exceeded", now);
-        }
-        if self.public.state() == State::Cancelling || self.private.failure.is_some() {
-            self.private.stopping = true;
-            return Action::Stop;
-        }
-        self.private.admitted_mb = self.private.admitted_mb.or(room);
-        if *driver == Unit::Absent && self.private.admitted_mb.is_some() { Action::Start } else { Action::Wait }
-    }
-
-    fn enter(&mut self, state: State, message: &str, now: SystemTime) {
+    fn enter(&mut self, phase: Phase, message: &str, now: SystemTime) {
+        let state = match phase {
+            Phase::Pending => State::Pending,
+            Phase::Running => State::Running,
+            Phase::Cancelling => State::Cancelling,
+            Phase::Cancelled => State::Cancelled,
+            Phase::Succeeded => State::Succeeded,
+            Phase::Failed => State::Failed,
+        };
         let public = &mut self.public;
         let state_message = std::mem::replace(&mut public.state_message, message.to_owned());
-        public.state_history.push(StateHistory {
-            state: public.state,
-            state_message,
-            state_start_time: public.state_time,
-        });
-        (public.state, public.state_time) = (state.into(), time::stamp(now));
+        if state != public.state() {
+            let earlier = StateHistory { state: public.state, state_message, state_start_time: public.state_time };
+            public.state_history.push(earlier);
+            (public.state, public.state_time) = (state.into(), time::stamp(now));
+        }
     }
 }
 
@@ -233,6 +199,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::unit::{Action, Unit};
 
     fn batch() -> Batch {
         let requested = r#"{"sparkBatch": {"mainClass": "A"}, "runtimeConfig": {"properties": {"spark.a": "1"}}}"#;
@@ -257,18 +224,19 @@ mod tests {
         #![proptest_config(crate::seeded())]
 
         #[test]
-        fn a_batch_always_ends_and_succeeds_only_by_its_own_work(events in prop::collection::vec(0..8u8, 0..20)) {
+        fn a_batch_always_ends_and_succeeds_only_by_its_own_work(events in prop::collection::vec(0..8u8, 0..30)) {
             let (mut batch, mut now) = (batch(), UNIX_EPOCH);
             let (mut driver, mut starts, mut succeeded, mut stopped) = (Unit::Absent, 0, false, false);
             for event in events.into_iter().chain([3, 7, 0, 7]) {
                 match event {
                     0 if driver == Unit::Starting => (driver, succeeded) = (Unit::Succeeded, !stopped),
                     1 if driver == Unit::Starting => driver = Unit::Failed("boom".into()),
+                    4 if matches!(driver, Unit::Held(_)) => driver = Unit::Starting,
                     2 => batch.cancel("", now),
                     3 => now += Duration::from_secs(5 * 3600),
                     _ => match batch.plan(&driver, (event > 5).then_some(1), now) {
-                        Action::Start => (driver, starts) = (Unit::Starting, starts + 1),
-                        Action::Stop if driver == Unit::Absent => driver = Unit::Failed("stopped".into()),
+                        Action::Start => (driver, starts) = (Unit::Held("pulling".into()), starts + 1),
+                        Action::Stop if driver != Unit::Starting => driver = Unit::Failed("stopped".into()),
                         Action::Stop => stopped = true,
                         Action::Remove(_) => driver = Unit::Absent,
                         Action::Wait => {}

@@ -11,6 +11,7 @@ pub mod job;
 pub mod location;
 pub mod machine;
 pub mod names;
+pub mod run;
 pub mod time;
 pub mod unit;
 pub mod workflow;

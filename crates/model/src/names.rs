@@ -25,6 +25,7 @@ pub static BATCH: Pattern = Pattern::new("Batch id", "[a-z0-9][-a-z0-9]{2,61}[a-
 pub static AZURE: Pattern = Pattern::new("Id", "[a-z](?:[-a-z0-9]{0,61}[a-z0-9])?");
 pub static ANNOTATION: Pattern =
     Pattern::new("Annotation key", "(?:[a-z0-9][-.a-z0-9]{0,252}/)?[a-zA-Z0-9](?:[-_.a-zA-Z0-9]{0,61}[a-zA-Z0-9])?");
+pub static NAMESPACE: Pattern = Pattern::new("Namespace", "[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?");
 pub static PARAMETER: Pattern = Pattern::new("Parameter name", "[A-Z_][A-Z0-9_]{0,39}");
 pub static REQUEST: Pattern = Pattern::new("Request id", "[a-zA-Z0-9_-]{0,40}");
 pub static BUCKET: Pattern = Pattern::new("Storage Bucket name", r"[a-z0-9\-_.]{3,222}");

@@ -7,6 +7,8 @@ pub enum Unit {
     #[default]
     Absent,
     Starting,
+    /// A pod that has not started yet, with the reason.
+    Held(String),
     /// With what the process has reported about itself.
     Running(BTreeMap<String, String>),
     Succeeded,

@@ -15,6 +15,12 @@ pub struct Workload {
     pub properties: BTreeMap<String, String>,
     /// From a logger's name, or `root`, to a level such as `WARN`.
     pub log_levels: BTreeMap<String, String>,
+    /// The image of its pods, before any that its properties name.
+    pub container_image: Option<String>,
+    /// Images whose files are copied into its working folder, in order.
+    pub dependency_images: Vec<String>,
+    pub pod_labels: BTreeMap<String, String>,
+    pub pod_annotations: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -57,6 +63,10 @@ impl Workload {
             archives: Vec::new(),
             properties: BTreeMap::new(),
             log_levels: BTreeMap::new(),
+            container_image: None,
+            dependency_images: Vec::new(),
+            pod_labels: BTreeMap::new(),
+            pod_annotations: BTreeMap::new(),
         }
     }
 

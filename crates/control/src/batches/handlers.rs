@@ -10,6 +10,7 @@ use hearth_api::dataproc::{
 use hearth_api::longrunning;
 use hearth_model::batch::{self, Batch, State};
 use hearth_model::location::Location;
+use hearth_model::run::Run;
 use hearth_store::Order;
 
 use crate::auth::{OWNER, new_credential};
@@ -28,7 +29,8 @@ pub(crate) async fn create(control: Control, request: CreateBatchRequest) -> Res
         let requested = request.batch.unwrap_or_default();
         let (mut batch, warnings) =
             batch::accept(location.clone(), &request.batch_id, &requested, &new_uuid(), control.clock.now())?;
-        hearth_engines::check_job_properties(&batch.workload()?.properties).map_err(Error::invalid)?;
+        batch.private.placement = control.batch_placement(&location).await?;
+        control.check_workload(&batch.workload()?, batch.private.placement.as_ref())?;
         control.require_absent::<Batch>(&batch.name()).await?;
         control.check_bucket(&location, batch.output_uri().split('/').nth(2).unwrap_or_default()).await?;
         batch.private.credential = new_credential(Batch::KIND);

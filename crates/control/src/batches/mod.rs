@@ -1,22 +1,24 @@
 //! Serverless batches.
 
 mod handlers;
-mod reconcile;
 
-use hearth_api::dataproc;
-use hearth_model::batch::{Batch, Private};
+use hearth_aip::message::{pack, unpack};
+use hearth_aip::{Code, Error, Result};
+use hearth_api::dataproc::{self, BatchOperationMetadata};
+use hearth_model::batch::{Batch, State};
+use hearth_model::run::{Driver, Run};
+use hearth_store::Write;
 
 pub(crate) use handlers::{cancel, create, delete, get, list};
-pub(crate) use reconcile::reconcile;
 
-use crate::admission;
-use crate::auth::digest;
+use crate::operations::Operation;
 use crate::records::{self, Record, Tags, tag};
+use crate::{Control, runs};
 
 impl Record for Batch {
-    const KIND: &str = "batch";
+    const KIND: &str = runs::BATCH;
     const TITLE: &str = "Batch";
-    records::parts!(dataproc::Batch, Private);
+    records::parts!(dataproc::Batch, Driver);
 
     fn name(&self) -> String {
         self.public.name.clone()
@@ -31,11 +33,23 @@ impl Record for Batch {
             (handlers::COHORT, self.public.runtime_config.as_ref().map_or("", |runtime| &runtime.cohort)),
         ];
         let mut tags = records::tags(&self.public.labels, !self.has_ended(), &others);
-        if !self.has_ended() {
-            tags.insert(tag::UUID.to_owned(), self.public.uuid.clone());
-            tags.insert(tag::CREDENTIAL.to_owned(), digest(&self.private.credential));
-            tags.extend(admission::tags(self.private.admitted_mb, ""));
-        }
+        tags.extend(runs::tags(self));
         tags
+    }
+}
+
+impl runs::Reported for Batch {
+    /// The batch's operation ends when the batch does. A cancelled batch is a result, not an error.
+    async fn report(&self, control: &Control) -> Result<Vec<Write>> {
+        let mut operation = control.get::<Operation>(&self.public.operation).await?;
+        let metadata: BatchOperationMetadata = unpack(operation.public.metadata.as_ref()).unwrap_or_default();
+        let done_time = self.public.state_time.filter(|_| self.has_ended());
+        operation.report(&BatchOperationMetadata { done_time, ..metadata });
+        match self.public.state() {
+            State::Succeeded | State::Cancelled => operation.finish(Ok(pack(&self.public))),
+            State::Failed => operation.finish(Err(Error::new(Code::Aborted, &self.public.state_message))),
+            _ => {}
+        }
+        Ok(vec![operation.save()?])
     }
 }

@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use hearth_engines::{ClusterContext, Demand, Install, Sizing, StorageAccess, size_cluster};
-use hearth_model::batch::Batch;
 use hearth_model::cluster::Cluster;
 use hearth_model::machine::{self, Machine};
+use hearth_model::run::Run;
 
 use super::custom;
 use crate::Control;
@@ -41,14 +41,14 @@ pub(crate) fn context(control: &Control, cluster: &Cluster, install: Install) ->
     }
 }
 
-/// A batch runs as the one job of a single-node cluster that is nothing but its driver.
-pub(crate) fn batch_context(control: &Control, batch: &Batch, install: Install) -> ClusterContext {
+/// A batch or an application runs as the one job of a single-node cluster that is nothing but its driver.
+pub(crate) fn run_context(control: &Control, run: &impl Run, install: Install) -> ClusterContext {
     let machine = Machine::of(machine::DEFAULT_TYPE);
     let demand = Demand { workers: 0, worker_cores: machine.cores, worker_memory_mb: machine.memory_mb };
     ClusterContext {
-        name: batch.id().to_owned(),
-        project: batch.private.location.project.clone(),
-        folder: control.config.runtime.work_dir(&batch.unit()),
+        name: run.id().to_owned(),
+        project: run.driver().location.project.clone(),
+        folder: control.config.runtime.work_dir(&run.unit()),
         secret: crate::new_secret(),
         install,
         host: control.config.host,
@@ -61,6 +61,6 @@ pub(crate) fn batch_context(control: &Control, batch: &Batch, install: Install) 
 
 impl Control {
     pub(crate) fn storage_access(&self, credential: &str) -> StorageAccess {
-        StorageAccess { endpoint: self.config.endpoint.clone(), token: credential.to_owned() }
+        StorageAccess { endpoint: self.config.endpoint.clone(), token: credential.to_owned(), authority: None }
     }
 }

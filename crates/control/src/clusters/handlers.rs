@@ -10,6 +10,7 @@ use hearth_api::dataproc::{
 use hearth_api::longrunning;
 use hearth_model::cluster::{self, Cluster, State};
 use hearth_model::location::Location;
+use hearth_model::run::Placement;
 use hearth_model::time::{self, MINUTE};
 use hearth_store::Write;
 
@@ -43,7 +44,12 @@ pub(crate) async fn begin_create(
     let (mut cluster, mut warnings) = cluster::accept(location.clone(), requested, &new_uuid(), now)?;
     hearth_engines::check_cluster_properties(&cluster.properties()).map_err(Error::invalid)?;
     control.require_absent::<Cluster>(&cluster.name()).await?;
-    for bucket in [&cluster.config().config_bucket, &cluster.config().temp_bucket] {
+    if let Some((reference, namespace)) = cluster.kubernetes_target() {
+        let target = control.find_target(location, reference).await?;
+        cluster.private.placement = target.map(|target| Placement { target, namespace: namespace.to_owned() });
+        warnings.extend(cluster.whereabouts());
+    }
+    for bucket in cluster.buckets() {
         control.check_bucket(location, bucket).await?;
     }
     if let Some((name, more)) = workflow {
@@ -53,9 +59,15 @@ pub(crate) async fn begin_create(
     cluster.private.secret = new_secret();
     cluster.private.credential = new_credential(Cluster::KIND);
     cluster.private.worker_limit = hearth_engines::max_workers(&control.config.host);
-    warnings.extend(context::sizing(control, &cluster).1);
-    let description = format!("Create cluster with {} workers", cluster.requested_workers());
-    let operation = operation::begin(&mut cluster, "CREATE", &description, warnings, now);
+    if cluster.private.placement.is_none() {
+        warnings.extend(context::sizing(control, &cluster).1);
+    }
+    let (kind, description) = if cluster.is_virtual() {
+        ("CREATE_VIRTUAL_GKE", "Create virtual cluster".to_owned())
+    } else {
+        ("CREATE", format!("Create cluster with {} workers", cluster.requested_workers()))
+    };
+    let operation = operation::begin(&mut cluster, kind, &description, warnings, now);
     let mut writes: Vec<Write> = vec![cluster.create()?, operation.create()?];
     writes.extend(policies::claim(control, &cluster).await?);
     Ok((cluster, (operation.public, writes)))

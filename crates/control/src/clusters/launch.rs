@@ -10,17 +10,16 @@ use tokio::fs;
 use super::{context, custom};
 use crate::Control;
 
-/// Makes the cluster's buckets and folder.
-pub(super) async fn prepare(control: &Control, cluster: &Cluster, install: Install) -> Result<()> {
-    let (config, location) = (cluster.config(), &cluster.private.location);
-    for bucket in [&config.config_bucket, &config.temp_bucket] {
-        control
-            .config
-            .storage
-            .ensure_bucket(&location.project, bucket, &location.region)
-            .await
-            .map_err(Error::internal)?;
+/// Makes the cluster's buckets, and its namespace or, with the `install` that it runs on, its folder.
+pub(super) async fn prepare(control: &Control, cluster: &Cluster, install: Option<Install>) -> Result<()> {
+    let (storage, location) = (&control.config.storage, &cluster.private.location);
+    for bucket in cluster.buckets() {
+        storage.ensure_bucket(&location.project, bucket, &location.region).await.map_err(Error::internal)?;
     }
+    if let Some(placement) = &cluster.private.placement {
+        control.ensure_namespace(placement).await?;
+    }
+    let Some(install) = install else { return Ok(()) };
     let context = context::context(control, cluster, install);
     configure_daemons(&context).await?;
     custom::prepare(control, context).await

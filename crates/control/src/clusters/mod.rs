@@ -4,6 +4,7 @@ pub(crate) mod changes;
 mod context;
 mod custom;
 mod diagnose;
+mod gke;
 mod handlers;
 mod launch;
 pub(crate) mod node_groups;
@@ -17,8 +18,9 @@ use hearth_model::cluster::{Cluster, Private};
 use hearth_model::location::Location;
 use hearth_store::Query;
 
-pub(crate) use context::{batch_context, context};
+pub(crate) use context::{context, run_context};
 pub(crate) use diagnose::diagnose;
+pub(crate) use gke::GkeMount;
 pub(crate) use handlers::{begin_create, begin_delete, create, delete, get, list};
 pub(crate) use reconcile::reconcile;
 

@@ -64,14 +64,14 @@ async fn engine(
     if !cluster.has_daemons() {
         return Ok(None);
     }
-    let install = control.engine(key)?;
+    let install = cluster.private.placement.is_none().then(|| control.engine(key)).transpose()?;
     custom::await_tools(control, key, cluster)?;
     if !cluster.private.prepared {
         let prepared = launch::prepare(control, cluster, install.clone()).await;
         prepared.map_err(|error| Readiness::Failed(format!("The cluster could not be set up: {error}")))?;
         cluster.private.prepared = true;
     }
-    Ok(Some(install))
+    Ok(install)
 }
 
 /// Plans, and commits the result with the cluster's operation.
@@ -97,7 +97,9 @@ impl Control {
     /// Deletes the folder of a cluster that has no units left, and then commits `writes`, which delete its record.
     pub(crate) async fn forget_cluster(&self, uuid: &str, writes: Vec<Write>) -> Result<()> {
         custom::delete(&self.config.clusters_folder.join(uuid)).await.map_err(Error::internal)?;
-        self.commit(writes).await.map(|()| self.unwatch_units(uuid))
+        self.commit(writes).await?;
+        self.unwatch_units(uuid);
+        self.forget_target(uuid).await
     }
 }
 

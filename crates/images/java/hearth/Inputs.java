@@ -7,6 +7,7 @@ import java.net.URI;
 import java.nio.file.Files;
 import java.nio.file.LinkOption;
 import java.nio.file.Path;
+import java.nio.file.StandardCopyOption;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.LinkedHashSet;
@@ -139,8 +140,11 @@ final class Inputs {
   }
 
   private Path copy(String uri, Path target) {
-    try (InputStream source = open(EXAMPLES_JAR.matcher(uri).matches() ? examplesJar : uri)) {
-      Files.copy(source, target);
+    // Spark on Kubernetes spells a file in the image this way.
+    String place = uri.replaceFirst("^local:", "file:");
+    try (InputStream source = open(EXAMPLES_JAR.matcher(place).matches() ? examplesJar : place)) {
+      // A dependency image may have left a file of this name, which may be the source. An open file outlives its name.
+      Files.copy(source, target, StandardCopyOption.REPLACE_EXISTING);
     } catch (FileNotFoundException error) {
       throw new JobError("File not found: " + uri);
     } catch (IOException | IllegalArgumentException error) {

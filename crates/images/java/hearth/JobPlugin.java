@@ -54,7 +54,7 @@ public final class JobPlugin implements SparkPlugin {
       if (context.master().equals("yarn")) {
         useOwnCluster(context.conf());
       }
-      if (!context.isLocal()) {
+      if (context.master().startsWith("spark://")) {
         checkRoom(context.getConf());
       }
       inputs.distribute(context);

@@ -80,7 +80,7 @@ impl Cluster {
             );
         }
         let metrics = ClusterMetrics { yarn_metrics: yarn.into_iter().collect(), ..ClusterMetrics::default() };
-        self.public.metrics = self.accepts_jobs().then_some(metrics);
+        self.public.metrics = (self.accepts_jobs() && !self.is_virtual()).then_some(metrics);
     }
 
     fn load(&self, seen: &Seen) -> Load {

@@ -33,6 +33,9 @@ impl Cluster {
         now: SystemTime,
     ) -> Result<String> {
         self.require_state(State::Running, "update")?;
+        if paths.iter().any(|path| path != "labels") {
+            self.require_own_nodes("update anything but the labels of")?;
+        }
         let given = patch.config.clone().unwrap_or_default();
         let count = |group: &Option<dataproc::InstanceGroupConfig>| spec::count(group.as_ref());
         let mut config = self.config().clone();
@@ -82,6 +85,7 @@ impl Cluster {
     }
 
     pub fn add_node_group(&mut self, id: &str, group: NodeGroup, now: SystemTime) -> Result<()> {
+        self.require_own_nodes("add a node group to")?;
         self.require_state(State::Running, "add a node group to")?;
         let mut config = self.config().clone();
         config.auxiliary_node_groups.push(AuxiliaryNodeGroup { node_group: Some(group), node_group_id: id.to_owned() });
@@ -104,6 +108,7 @@ impl Cluster {
     }
 
     pub fn stop(&mut self, now: SystemTime) -> Result<()> {
+        self.require_own_nodes("stop")?;
         if self.state() != State::ErrorDueToUpdate {
             self.require_state(State::Running, "stop")?;
         }
@@ -121,6 +126,13 @@ impl Cluster {
         Ok(())
     }
 
+    fn require_own_nodes(&self, action: &str) -> Result<()> {
+        if self.is_virtual() {
+            return Err(Error::invalid(format!("Cannot {action} virtual cluster '{}'.", self.public.cluster_name)));
+        }
+        Ok(())
+    }
+
     fn require_state(&self, state: State, action: &str) -> Result<()> {
         if self.state() == state {
             return Ok(());
@@ -135,7 +147,7 @@ impl Cluster {
         }
         let roles = [(Role::Worker, "workers"), (Role::SecondaryWorker, "secondary workers")];
         let before = roles.map(|(role, _)| self.requested(role));
-        self.public.config = Some(config);
+        self.public.config = (!self.is_virtual()).then_some(config);
         self.fit_nodes(now + grace);
         self.enter(State::Updating, "", now);
         let changes = roles.into_iter().zip(before).filter_map(|((role, noun), before)| {

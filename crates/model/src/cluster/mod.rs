@@ -6,6 +6,7 @@ mod initialization;
 mod nodes;
 mod plan;
 mod spec;
+mod virtual_config;
 
 use std::collections::BTreeMap;
 use std::time::SystemTime;
@@ -24,6 +25,7 @@ pub use spec::{MAX_INSTANCES, accept};
 
 use crate::autoscaling::Window;
 use crate::location::Location;
+use crate::run::Placement;
 use crate::time;
 
 const STATUS_HISTORY: usize = 100;
@@ -50,6 +52,8 @@ pub struct Private {
     pub workflow: Option<String>,
     /// Whether the cluster's folder and buckets have been made.
     pub prepared: bool,
+    /// Where a virtual cluster's jobs run. One with none is a single node on the server's host.
+    pub placement: Option<Placement>,
     /// The master comes first.
     pub nodes: Vec<Node>,
     pub diagnoses: Vec<Diagnosis>,
@@ -91,7 +95,17 @@ impl Cluster {
     }
 
     pub fn properties(&self) -> BTreeMap<String, String> {
-        self.config().software_config.as_ref().map(|software| software.properties.clone()).unwrap_or_default()
+        let own = || Some(self.config().software_config.as_ref()?.properties.clone());
+        self.virtual_properties().or_else(own).unwrap_or_default()
+    }
+
+    pub fn staging_bucket(&self) -> &str {
+        self.public.virtual_cluster_config.as_ref().map_or(&self.config().config_bucket, |it| &it.staging_bucket)
+    }
+
+    /// The buckets that the cluster needs.
+    pub fn buckets(&self) -> impl Iterator<Item = &str> {
+        [self.staging_bucket(), &self.config().temp_bucket].into_iter().filter(|bucket| !bucket.is_empty())
     }
 
     pub fn policy_uri(&self) -> Option<&str> {
@@ -100,7 +114,7 @@ impl Cluster {
 
     /// The folder in the staging bucket that the service writes to.
     pub fn metainfo_uri(&self) -> String {
-        format!("gs://{}/google-cloud-dataproc-metainfo/{}", self.config().config_bucket, self.public.cluster_uuid)
+        format!("gs://{}/google-cloud-dataproc-metainfo/{}", self.staging_bucket(), self.public.cluster_uuid)
     }
 
     /// Whether the cluster is up or on its way up.

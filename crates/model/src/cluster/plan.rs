@@ -115,7 +115,9 @@ impl Cluster {
     fn converge(&mut self, pass: &mut Pass) {
         self.fit_nodes(pass.now);
         self.dismiss_workers(pass);
-        while let Err(failure) = self.initialize(pass).and_then(|()| self.tend_daemons(pass)) {
+        while self.private.placement.is_none()
+            && let Err(failure) = self.initialize(pass).and_then(|()| self.tend_daemons(pass))
+        {
             pass.wanted.clear();
             pass.settled = true;
             if !self.survive(&failure, pass) {
@@ -125,7 +127,7 @@ impl Cluster {
         // A worker that has left counts until its process is gone.
         let settled = pass.settled && pass.seen.units.keys().all(|id| pass.wanted.contains_key(id));
         if settled && matches!(self.state(), State::Creating | State::Starting | State::Updating) {
-            self.enter(State::Running, "", pass.now);
+            self.enter(State::Running, &self.whereabouts().unwrap_or_default(), pass.now);
             pass.plan.finished = Some(Ok(()));
         }
     }

@@ -12,7 +12,7 @@ use hearth_api::dataproc::{
     self, ClusterConfig, GceClusterConfig, InstanceGroupConfig, LifecycleConfig, ShieldedInstanceConfig, node_group,
 };
 
-use super::{Cluster, PACKAGE_PROPERTIES, Private, Role, State};
+use super::{Cluster, PACKAGE_PROPERTIES, Private, Role, State, virtual_config};
 use crate::job::CONCURRENCY_PROPERTY;
 use crate::location::Location;
 use crate::time::{DAY, MINUTE};
@@ -39,27 +39,27 @@ pub fn accept(
     problems.require(public.project_id.is_empty() || public.project_id == location.project, || {
         format!("cluster.projectId '{}' does not match the request's project '{}'", public.project_id, location.project)
     });
-    check_config(public.config.get_or_insert_default(), &mut problems);
-    check_new_times(public.config.get_or_insert_default(), None, now, &mut problems);
+    if public.virtual_cluster_config.is_some() {
+        problems.require(public.config.take().unwrap_or_default() == ClusterConfig::default(), || {
+            "A cluster must have config or virtualClusterConfig, not both".to_owned()
+        });
+    } else {
+        check_config(public.config.get_or_insert_default(), &mut problems);
+        check_new_times(public.config.get_or_insert_default(), None, now, &mut problems);
+    }
     problems.into_result()?;
     let mut warnings = fields::review(&public)?;
 
-    let config = public.config.get_or_insert_default();
-    let software = config.software_config.get_or_insert_default();
-    let image = image::resolve(&software.image_version)?;
-    software.image_version = image.version;
-    warnings.extend(image.warning);
-    warnings.extend(fields::unused_properties(software.properties.keys().filter(|key| !is_honoured(key))));
-    if count(config.master_config.as_ref()) > 1 {
-        warnings.push("masterConfig.numInstances is recorded but has no effect: one master runs.".to_owned());
+    let automatic_zone = public
+        .config
+        .as_ref()
+        .is_some_and(|config| config.gce_cluster_config.as_ref().is_none_or(|gce| gce.zone_uri.is_empty()));
+    if let Some(config) = &mut public.config {
+        warnings.extend(resolve_config(config, &public.cluster_name, &location, now)?);
     }
-    if config.cluster_type() == ClusterType::ZeroScale {
-        return Err(Error::invalid("Hearth refuses config.clusterType ZERO_SCALE: use STANDARD or SINGLE_NODE."));
+    if let Some(config) = &mut public.virtual_cluster_config {
+        warnings.extend(virtual_config::accept(config, &public.cluster_name, &location)?);
     }
-    let automatic_zone = config.gce_cluster_config.as_ref().is_none_or(|gce| gce.zone_uri.is_empty());
-    fill_defaults(config, &location)?;
-    fill_node_groups(config, &location.member("clusters", &public.cluster_name));
-    fix_lifetimes(config, now);
 
     let resource = format!("cluster-{uuid}");
     let labels = [
@@ -86,13 +86,36 @@ pub fn accept(
     Ok((cluster, warnings))
 }
 
+/// Fills in the defaults, and returns the warnings.
+fn resolve_config(config: &mut ClusterConfig, name: &str, location: &Location, now: SystemTime) -> Result<Vec<String>> {
+    let mut warnings = Vec::new();
+    let software = config.software_config.get_or_insert_default();
+    let image = image::resolve(&software.image_version)?;
+    software.image_version = image.version;
+    warnings.extend(image.warning);
+    warnings.extend(fields::unused_properties(software.properties.keys().filter(|key| !is_honoured(key))));
+    if count(config.master_config.as_ref()) > 1 {
+        warnings.push("masterConfig.numInstances is recorded but has no effect: one master runs.".to_owned());
+    }
+    if config.cluster_type() == ClusterType::ZeroScale {
+        return Err(Error::invalid("Hearth refuses config.clusterType ZERO_SCALE: use STANDARD or SINGLE_NODE."));
+    }
+    fill_defaults(config, location)?;
+    fill_node_groups(config, &location.member("clusters", name));
+    fix_lifetimes(config, now);
+    Ok(warnings)
+}
+
 pub(super) fn count(group: Option<&InstanceGroupConfig>) -> i32 {
     group.map_or(0, |group| group.num_instances)
 }
 
+pub(super) fn reaches_engine(property: &str) -> bool {
+    HONOURED_PREFIXES.iter().any(|prefix| property.starts_with(prefix)) || property == CONCURRENCY_PROPERTY
+}
+
 fn is_honoured(property: &str) -> bool {
-    HONOURED_PREFIXES.iter().any(|prefix| property.starts_with(prefix))
-        || [ALLOW_ZERO_WORKERS, CONCURRENCY_PROPERTY].iter().chain(&PACKAGE_PROPERTIES).any(|known| *known == property)
+    reaches_engine(property) || [ALLOW_ZERO_WORKERS].iter().chain(&PACKAGE_PROPERTIES).any(|known| *known == property)
 }
 
 pub(super) fn check_config(config: &ClusterConfig, problems: &mut Problems) {

@@ -3,7 +3,7 @@
 use super::Class::{self, Honoured, Recorded, Refused, Warned};
 
 pub(super) const NO_ENGINE: Class = Refused("only Spark, PySpark and Spark SQL are available.");
-const NO_KUBERNETES: Class = Refused("clusters do not run on Kubernetes.");
+
 pub(super) const NO_KMS: Class = Warned("data is not encrypted with the key.");
 const NO_IDENTITY: Class = Warned("jobs run as the server's user, with a token for their project's storage.");
 const NO_SHARED_METASTORE: Class = Warned("each cluster and each batch has a metastore of its own.");
@@ -25,8 +25,15 @@ pub(super) const TABLE: &[(&str, &str, Class)] = &[
     ("DiagnoseClusterRequest", "tarballAccess", Recorded),
     ("DiagnoseClusterRequest", "diagnosisInterval", Warned("the archive has the end of every log.")),
     ("DiagnoseClusterRequest", "yarnApplicationId yarnApplicationIds", Refused("clusters have no YARN.")),
-    ("Cluster", "projectId clusterName config labels", Honoured),
-    ("Cluster", "virtualClusterConfig", NO_KUBERNETES),
+    ("Cluster", "projectId clusterName config virtualClusterConfig labels", Honoured),
+    ("VirtualClusterConfig", "stagingBucket kubernetesClusterConfig", Honoured),
+    ("VirtualClusterConfig", "auxiliaryServicesConfig", Warned("no metastore or history server is attached.")),
+    ("KubernetesClusterConfig", "kubernetesNamespace gkeClusterConfig kubernetesSoftwareConfig", Honoured),
+    ("KubernetesSoftwareConfig", "componentVersion properties", Honoured),
+    ("GkeClusterConfig", "gkeClusterTarget nodePoolTarget", Honoured),
+    ("GkeClusterConfig", "namespacedGkeDeploymentTarget", Refused("use gkeClusterTarget and kubernetesNamespace.")),
+    ("GkeNodePoolTarget", "nodePool roles", Honoured),
+    ("GkeNodePoolTarget", "nodePoolConfig", Warned("no node pool is made or changed.")),
     (
         "ClusterConfig",
         "clusterType configBucket tempBucket diagnosticBucket gceClusterConfig masterConfig workerConfig \
@@ -39,7 +46,7 @@ pub(super) const TABLE: &[(&str, &str, Class)] = &[
     ("ClusterConfig WorkflowTemplate", "encryptionConfig", NO_KMS),
     ("ClusterConfig", "metastoreConfig", NO_SHARED_METASTORE),
     ("ClusterConfig", "dataprocMetricConfig", Warned("metrics are not exported.")),
-    ("ClusterConfig", "gkeClusterConfig", NO_KUBERNETES),
+    ("ClusterConfig", "gkeClusterConfig", Refused("use virtualClusterConfig.")),
     (
         "ClusterConfig",
         "masterFlexibleConfig workerFlexibleConfig secondaryWorkerFlexibleConfig",
@@ -120,9 +127,8 @@ pub(super) const TABLE: &[(&str, &str, Class)] = &[
     ("Batch", "pysparkBatch sparkBatch sparkSqlBatch labels runtimeConfig environmentConfig", Honoured),
     ("Batch", "sparkRBatch pysparkNotebookBatch", NO_ENGINE),
     ("SparkSqlBatch", "queryFileUri queryVariables jarFileUris", Honoured),
-    ("RuntimeConfig", "version properties", Honoured),
+    ("RuntimeConfig", "version properties containerImage", Honoured),
     ("RuntimeConfig", "cohort", Recorded),
-    ("RuntimeConfig", "containerImage", Warned("the batch runs on Hearth's image, not in the container.")),
     ("RuntimeConfig", "repositoryConfig", Warned("packages come from the server's own package index.")),
     ("RuntimeConfig", "autotuningConfig", Warned("properties are not tuned.")),
     ("EnvironmentConfig", "executionConfig peripheralsConfig", Honoured),

@@ -16,6 +16,7 @@ pub use queue::{CONCURRENCY_PROPERTY, Occupancy};
 pub use spec::{accept, check, workload};
 
 use crate::location::Location;
+use crate::run::Placement;
 use crate::time;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -33,6 +34,8 @@ pub struct Private {
     /// The operation that ends with the job, if it was submitted as one.
     pub operation: Option<String>,
     pub workflow: Option<String>,
+    /// The cluster's, which the job must know even when the cluster has gone.
+    pub placement: Option<Placement>,
     /// Counts from 0.
     pub attempt: u32,
     /// What this attempt may use, once it may start.
@@ -88,6 +91,10 @@ impl Job {
 
     pub fn is_cancelling(&self) -> bool {
         matches!(self.state(), State::CancelPending | State::CancelStarted)
+    }
+
+    pub fn is_being_stopped(&self) -> bool {
+        self.is_cancelling() || self.private.aborted.is_some()
     }
 
     pub fn cancel(&mut self, now: SystemTime) -> Result<()> {

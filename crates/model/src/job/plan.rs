@@ -25,8 +25,12 @@ impl Job {
         if self.public.done {
             return Action::Remove(self.unit());
         }
-        if seen.driver != Unit::Absent && self.state() == State::SetupDone {
-            self.enter(State::Running, "", now);
+        if self.state() == State::SetupDone {
+            match (&seen.driver, &mut self.public.status) {
+                (Unit::Absent, _) => {}
+                (Unit::Held(reason), Some(status)) => status.details.clone_from(reason),
+                _ => self.enter(State::Running, "", now),
+            }
         }
         if seen.driver.has_ended() {
             return self.conclude(&seen.driver, now);
@@ -40,7 +44,7 @@ impl Job {
             self.private.may_restart = cluster.is_some_and(Cluster::accepts_jobs);
         }
         // Stopping a unit that has not started ends it too, so every attempt concludes the same way.
-        if self.is_cancelling() || self.private.aborted.is_some() {
+        if self.is_being_stopped() {
             return Action::Stop;
         }
         if seen.driver != Unit::Absent {
@@ -135,5 +139,7 @@ impl Job {
 }
 
 fn daemons_are_up(cluster: &Cluster) -> bool {
-    cluster.private.metastore_port.is_some() && (cluster.is_single_node() || cluster.private.master_url.is_some())
+    let private = &cluster.private;
+    private.placement.is_some()
+        || (private.metastore_port.is_some() && (cluster.is_single_node() || private.master_url.is_some()))
 }

@@ -21,11 +21,15 @@ impl Occupancy {
     /// Why a job that needs `memory_mb` must wait, if it must.
     pub fn obstacle(&self, cluster: &Cluster, memory_mb: u64) -> Option<String> {
         let by_master = (cluster.machine(Role::Master).memory_mb.saturating_sub(3584) / 1024).max(5);
-        let limit =
-            cluster.properties().get(CONCURRENCY_PROPERTY).and_then(|limit| limit.parse().ok()).unwrap_or(by_master);
+        let on_host = cluster.private.placement.is_none();
+        let limit = cluster
+            .properties()
+            .get(CONCURRENCY_PROPERTY)
+            .and_then(|limit| limit.parse().ok())
+            .unwrap_or(if on_host { by_master } else { u64::MAX });
         if self.on_cluster >= limit {
             return Some(format!("Too many running jobs (current={} max={limit})", self.on_cluster));
         }
-        (!self.has_memory_for(memory_mb)).then(|| "Not enough free memory on the host".to_owned())
+        (on_host && !self.has_memory_for(memory_mb)).then(|| "Not enough free memory on the host".to_owned())
     }
 }

@@ -69,7 +69,8 @@ pub fn accept(requested: &dataproc::Job, cluster: &Cluster, uuid: &str, now: Sys
     placement.cluster_uuid.clone_from(&cluster.public.cluster_uuid);
     uuid.clone_into(&mut public.job_uuid);
 
-    let mut job = Job { public, private: Private { location, ..Private::default() } };
+    let private = Private { location, placement: cluster.private.placement.clone(), ..Private::default() };
+    let mut job = Job { public, private };
     job.enter(State::Pending, "", now);
     Ok(job)
 }

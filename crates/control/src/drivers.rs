@@ -1,0 +1,136 @@
+//! What a pass over a job, a batch or an application does with its driver, on this host or as a pod.
+
+use std::io::ErrorKind;
+
+use hearth_aip::{Error, Result};
+use hearth_engines::{ClusterContext, Install, JobContext, PodContext, StorageAccess};
+use hearth_images::Engine;
+use hearth_model::location::Location;
+use hearth_model::run::Placement;
+use hearth_model::unit::{Action, Readiness, Unit};
+use hearth_model::workload::Workload;
+use hearth_store::Key;
+
+use crate::reconcile::Next;
+use crate::targets::{Missing, Site};
+use crate::{Control, units};
+
+const UNADVERTISED: &str = "Pods cannot reach gs://, since the server was started without --advertise.";
+
+pub(crate) struct Driver<'a> {
+    control: &'a Control,
+    unit: String,
+    location: Location,
+    output_uri: String,
+    site: std::result::Result<Site, Missing>,
+}
+
+/// What a driver is started with.
+pub(crate) struct Launch {
+    pub id: String,
+    pub credential: String,
+    pub cluster: ClusterContext,
+    pub master_url: Option<String>,
+    pub metastore_port: Option<u16>,
+    pub workload: Workload,
+}
+
+impl Control {
+    pub(crate) async fn driver(
+        &self,
+        unit: String,
+        location: &Location,
+        output_uri: &str,
+        placement: Option<&Placement>,
+    ) -> Result<Driver<'_>> {
+        let site = self.site(placement).await?;
+        Ok(Driver { control: self, unit, location: location.clone(), output_uri: output_uri.to_owned(), site })
+    }
+
+    /// Everything that can be said against a workload that is to run at `placement`.
+    pub(crate) fn check_workload(&self, workload: &Workload, placement: Option<&Placement>) -> Result<()> {
+        hearth_engines::check_job_properties(&workload.properties).map_err(Error::invalid)?;
+        let refusal = match placement {
+            None if workload.container_image.is_some() => {
+                "runtimeConfig.containerImage: batches run on the server's host, unless it has a --batch-target."
+            }
+            None if !workload.dependency_images.is_empty() => {
+                "dependencyImages: the application runs on the server's host, since its cluster is no Kubernetes target."
+            }
+            _ => return Ok(()),
+        };
+        Err(Error::invalid(format!("Hearth refuses {refusal}")))
+    }
+}
+
+impl Driver<'_> {
+    /// Publishes the driver's output too, so that a client that sees the end finds all of it. A driver that is
+    /// `unwanted` is not waited for when its target is missing.
+    pub async fn observe(&self, owner: &Key, unwanted: bool) -> Result<(Unit, Next)> {
+        self.control.watch_units(units::owner_uuid(&self.unit), owner);
+        let (runtime, unit) = match &self.site {
+            Ok(site) => (&site.runtime, units::observe(&*site.runtime, &self.unit).await?),
+            Err(missing) if missing.is_deleted() || unwanted => return Ok((Unit::Failed(missing.to_string()), None)),
+            Err(missing) => return Ok((Unit::Held(missing.to_string()), None)),
+        };
+        let output = (&self.location, self.output_uri.as_str());
+        let next = self.control.publish_output(&**runtime, &self.unit, output, unit.has_ended()).await?;
+        Ok((unit, next))
+    }
+
+    /// Where the engine is for this driver. `waiter` is woken when that changes.
+    pub fn engine(&self, waiter: &Key) -> std::result::Result<Install, Readiness> {
+        match &self.site {
+            Ok(Site { pods: Some(_), .. }) => Ok(hearth_engines::image_install()),
+            _ => self.control.engine(waiter),
+        }
+    }
+
+    /// Returns the cause if the driver cannot be started, and so must be given up.
+    pub async fn act(&self, action: Action, launch: Option<Launch>) -> Result<Option<String>> {
+        let Ok(site) = &self.site else { return Ok(None) };
+        match (action, launch) {
+            (Action::Start, Some(launch)) => return self.start(site, launch).await,
+            (Action::Stop, _) => units::stop(&*site.runtime, &self.unit).await?,
+            (Action::Remove(unit), _) => self.control.remove_from(&*site.runtime, &unit).await?,
+            (Action::Wait | Action::Start, _) => {}
+        }
+        Ok(None)
+    }
+
+    async fn start(&self, site: &Site, mut launch: Launch) -> Result<Option<String>> {
+        let (config, runtime) = (&self.control.config, &site.runtime);
+        let mut job = JobContext {
+            id: launch.id,
+            work_dir: runtime.work_dir(&self.unit),
+            master_url: launch.master_url,
+            metastore_port: launch.metastore_port,
+            storage: self.control.storage_access(&launch.credential),
+            pods: None,
+        };
+        if let Some(pods) = &site.pods {
+            launch.cluster.inherited_env.clear();
+            if let Some(advertised) = config.advertised.clone() {
+                job.storage =
+                    StorageAccess { endpoint: advertised.url, authority: advertised.authority, ..job.storage };
+            }
+            job.pods = Some(PodContext {
+                unit: self.unit.clone(),
+                namespace: pods.namespace.clone(),
+                api_server: pods.api_server.clone(),
+                image: config.kubernetes.image.clone().unwrap_or_else(|| hearth_images::image_name(Engine::Spark35)),
+                service_account: hearth_pods::SERVICE_ACCOUNT.to_owned(),
+                warehouse: format!("{}/warehouse", self.output_uri.rsplit_once('/').unwrap_or_default().0),
+                warnings: config.advertised.is_none().then(|| UNADVERTISED.to_owned()).into_iter().collect(),
+            });
+        }
+        match runtime.ensure(&self.unit, &hearth_engines::driver(&launch.cluster, &job, &launch.workload)).await {
+            Ok(()) => Ok(None),
+            // An API server that is out of reach will be back.
+            Err(error) if site.pods.is_some() && error.source.kind() != ErrorKind::InvalidInput => {
+                Err(Error::internal(error))
+            }
+            Err(error) => Ok(Some(format!("The driver could not be started: {error}"))),
+        }
+    }
+}

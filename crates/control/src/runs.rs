@@ -1,0 +1,86 @@
+//! One pass over a batch or a GDC application.
+
+use hearth_aip::Result;
+use hearth_model::run::Run;
+use hearth_model::unit::{Readiness, Unit};
+use hearth_store::{Key, Write};
+
+use crate::auth::digest;
+use crate::drivers::Launch;
+use crate::reconcile::Next;
+use crate::records::{Record, Tags, tag};
+use crate::{Control, admission, clusters};
+
+pub(crate) const BATCH: &str = "batch";
+pub(crate) const APPLICATION: &str = "application";
+
+pub(crate) trait Reported: Run + Record + Send + Sync {
+    /// What is to be committed with a change to the run, such as its operation.
+    fn report(&self, control: &Control) -> impl Future<Output = Result<Vec<Write>>> + Send;
+}
+
+/// The tags that a run needs besides its own.
+pub(crate) fn tags(run: &impl Run) -> Tags {
+    let (driver, mut tags) = (run.driver(), Tags::new());
+    if !run.has_ended() {
+        tags.insert(tag::UUID.to_owned(), run.uuid().to_owned());
+        tags.insert(tag::CREDENTIAL.to_owned(), digest(&driver.credential));
+        if driver.placement.is_none() {
+            tags.extend(admission::tags(driver.admitted_mb, ""));
+        }
+    }
+    tags
+}
+
+/// A run that has ended has nothing left of its driver once this has returned.
+pub(crate) async fn reconcile<R: Reported>(control: &Control, key: &Key) -> Result<Next> {
+    let Some(mut run) = control.find::<R>(&key.name).await? else { return Ok(None) };
+    let before = run.driver().clone();
+    let driver = control.driver(run.unit(), &before.location, run.output_uri(), before.placement.as_ref()).await?;
+    let (unit, next) =
+        if run.has_ended() { (Unit::Absent, None) } else { driver.observe(key, before.stopping).await? };
+
+    let mut launch = None;
+    if unit == Unit::Absent && !run.has_ended() {
+        match driver.engine(key) {
+            Ok(install) => {
+                launch = Some(Launch {
+                    id: run.id().to_owned(),
+                    credential: before.credential.clone(),
+                    cluster: clusters::run_context(control, &run.record, install),
+                    master_url: None,
+                    metastore_port: None,
+                    workload: run.workload()?,
+                });
+            }
+            Err(Readiness::Failed(cause)) => run.abort(cause),
+            Err(_) => {}
+        }
+    }
+    let (mut room, mut deciding) = (None, None);
+    if let Some(launch) = launch.as_ref().filter(|_| before.admitted_mb.is_none() && before.placement.is_none()) {
+        let memory_mb = hearth_engines::driver_memory_mb(&launch.cluster, &launch.workload);
+        let (occupancy, guard) = control.occupancy("").await?;
+        let is_first = control.is_first(admission::first_waiting(R::KIND, ""), key).await?;
+        (room, deciding) = ((is_first && occupancy.has_memory_for(memory_mb)).then_some(memory_mb), Some(guard));
+    }
+
+    let action = run.plan(&unit, room, control.clock.now());
+    if run.is_changed() {
+        let others = run.report(control).await?;
+        control.save(&mut run, others).await?;
+        if before.placement.is_none() && (run.has_ended() || run.driver().admitted_mb != before.admitted_mb) {
+            control.wake_waiting().await?;
+        }
+    }
+    drop(deciding);
+    if run.has_ended() {
+        control.unwatch_units(run.uuid());
+    }
+
+    if let Some(cause) = driver.act(action, launch).await? {
+        run.abort(cause);
+        control.save(&mut run, Vec::new()).await?;
+    }
+    Ok(next.into_iter().chain(run.deadline()).min())
+}

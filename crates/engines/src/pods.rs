@@ -1,0 +1,122 @@
+//! Spark on Kubernetes. The driver is a pod in client mode, and makes its executors' pods itself.
+
+use hearth_model::workload::Workload;
+use hearth_runtime::{UnitSpec, pod};
+
+use crate::context::text;
+use crate::environment::PrivateFolder;
+use crate::manifests::{self, IMAGE};
+use crate::properties::{MIB, size_mb};
+use crate::{ClusterContext, Install, Properties, properties_of};
+
+const ENTRYPOINT: &str = "/opt/hearth/entrypoint";
+const DEFAULT_DRIVER_MB: u64 = 1024;
+/// The driver's variables that executors have from their image or from Spark.
+const DRIVER_ONLY: [&str; 5] = ["PATH", "JAVA_HOME", "SPARK_CONF_DIR", "SPARK_DIST_CLASSPATH", "SPARK_HOME"];
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PodContext {
+    /// The id of the driver's unit.
+    pub unit: String,
+    pub namespace: String,
+    /// The URL at which pods reach their API server.
+    pub api_server: String,
+    /// For a workload that names no image.
+    pub image: String,
+    /// For a workload that names no account.
+    pub service_account: String,
+    /// The `gs://` folder of managed tables, since pods share no disk.
+    pub warehouse: String,
+    pub warnings: Vec<String>,
+}
+
+/// Where the parts are in the image that `hearth engines image` writes.
+pub fn image_install() -> Install {
+    Install {
+        prefix: "/opt/conda".into(),
+        java_home: "/opt/conda/lib/jvm".into(),
+        python: "/opt/conda/bin/python".into(),
+        spark_home: "/opt/spark".into(),
+        gcs_connector: "/opt/hearth/gcs-connector.jar".into(),
+        hearth_jar: "/opt/hearth/hearth.jar".into(),
+        examples_jar: "/opt/hearth/spark-examples.jar".into(),
+    }
+}
+
+impl PodContext {
+    /// The workload's properties over the cluster's, placed on Kubernetes, with a warning for each that is ignored.
+    pub(crate) fn properties(&self, cluster: &ClusterContext, workload: &Workload) -> (Properties, Vec<String>) {
+        let mut properties = properties_of([
+            (IMAGE, &self.image),
+            ("spark.kubernetes.authenticate.driver.serviceAccountName", &self.service_account),
+            // Pods have no shuffle service, so dynamic allocation needs this.
+            ("spark.dynamicAllocation.shuffleTracking.enabled", "true"),
+        ]);
+        for (kind, entries) in [("label", &workload.pod_labels), ("annotation", &workload.pod_annotations)] {
+            for (part, (key, value)) in entries.iter().flat_map(|entry| [("driver", entry), ("executor", entry)]) {
+                properties.insert(format!("spark.kubernetes.{part}.{kind}.{key}"), value.clone());
+            }
+        }
+        properties.extend(cluster.section("spark"));
+        properties.extend(workload.properties.clone());
+        properties.extend(workload.container_image.clone().map(|image| (IMAGE.to_owned(), image)));
+
+        let mut warnings = self.warnings.clone();
+        properties.retain(|key, value| {
+            let reason = match (key.as_str(), value.trim()) {
+                ("spark.master", master) if master == "local" || master.starts_with("local[") => return true,
+                ("spark.master", "yarn") | ("spark.submit.deployMode", _) => return false,
+                ("spark.master", _) => "a job runs on its own target",
+                ("spark.kubernetes.namespace", namespace) if namespace != self.namespace => "the resource sets it",
+                ("spark.shuffle.service.enabled", "true") => "executors serve their own shuffle files",
+                ("spark.kubernetes.driver.podTemplateFile" | "spark.kubernetes.executor.podTemplateFile", _) => {
+                    "Hearth writes the pods' templates"
+                }
+                _ => return true,
+            };
+            warnings.push(format!("{key}={value} is ignored: {reason}."));
+            false
+        });
+        let api_server = properties.get("spark.kubernetes.driver.master").unwrap_or(&self.api_server);
+        let master = format!("k8s://{api_server}");
+        properties.entry("spark.master".into()).or_insert(master);
+        let memory = format!("{}m", driver_memory_mb(&properties));
+        properties.extend(properties_of([
+            ("spark.driver.memory", &memory),
+            ("spark.kubernetes.namespace", &self.namespace),
+            // It becomes the owner of its executors.
+            ("spark.kubernetes.driver.pod.name", &pod::name(&self.unit)),
+            // The map would hold the job's token, which executors have from its Secret.
+            ("spark.kubernetes.executor.disableConfigMap", "true"),
+            (&format!("spark.kubernetes.executor.label.{}", pod::UNIT_LABEL), &self.unit),
+        ]));
+        (properties, warnings)
+    }
+
+    /// Gives executors the driver's variables, the files that are in `folder` so far, and the dependency images' files.
+    pub(crate) fn prepare_executors(
+        &self,
+        properties: &mut Properties,
+        env: &Properties,
+        workload: &Workload,
+        folder: &mut PrivateFolder,
+    ) {
+        for (name, value) in env.iter().filter(|(name, _)| !DRIVER_ONLY.contains(&name.as_str())) {
+            properties.entry(format!("spark.executorEnv.{name}")).or_insert_with(|| pod::literal(value));
+        }
+        let mut template = manifests::executor(properties, workload);
+        pod::equip(&mut template, &self.unit, folder.files.keys());
+        let path = folder.add("executor.json", template.to_string());
+        properties.insert("spark.kubernetes.executor.podTemplateFile".into(), text(path));
+    }
+}
+
+pub(crate) fn driver_memory_mb(properties: &Properties) -> u64 {
+    properties.get("spark.driver.memory").and_then(|size| size_mb(size, MIB)).unwrap_or(DEFAULT_DRIVER_MB)
+}
+
+pub(crate) fn as_pod(mut spec: UnitSpec, properties: &Properties, workload: &Workload) -> UnitSpec {
+    spec.argv.insert(0, ENTRYPOINT.into());
+    spec.env.extend(manifests::under(properties, "spark.kubernetes.driverEnv."));
+    UnitSpec { pod: Some(manifests::driver(properties, workload)), ..spec }
+}

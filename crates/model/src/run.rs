@@ -1,0 +1,122 @@
+//! The life of one driver that has no cluster: a batch or a GDC application.
+
+use std::time::SystemTime;
+
+use hearth_aip::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::location::Location;
+use crate::unit::{Action, Unit};
+use crate::workload::Workload;
+
+/// The Kubernetes namespace that work runs in as pods.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Placement {
+    /// A name given to `--kubernetes`, or an Azure cluster's `NAME@UID`.
+    pub target: String,
+    pub namespace: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Phase {
+    Pending,
+    Running,
+    Cancelling,
+    Cancelled,
+    Succeeded,
+    Failed,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Driver {
+    pub location: Location,
+    /// The token for the project's storage, good until the run ends.
+    pub credential: String,
+    /// `None` runs on the server's host.
+    pub placement: Option<Placement>,
+    /// What the driver may use of the host, once it may start.
+    pub admitted_mb: Option<u64>,
+    /// Whether the driver has been told to stop.
+    pub stopping: bool,
+    /// Why the driver could not be started.
+    pub failure: Option<String>,
+}
+
+pub trait Run {
+    fn driver(&self) -> &Driver;
+    fn driver_mut(&mut self) -> &mut Driver;
+    fn id(&self) -> &str;
+    fn uuid(&self) -> &str;
+    fn output_uri(&self) -> &str;
+    fn workload(&self) -> Result<Workload>;
+    fn phase(&self) -> Phase;
+    /// The message that [`Run::enter`] was last given.
+    fn message(&self) -> &str;
+    /// `phase` may be the present one, with a new message.
+    fn enter(&mut self, phase: Phase, message: &str, now: SystemTime);
+
+    /// When a run that is still going is cancelled for its age.
+    fn deadline(&self) -> Option<SystemTime> {
+        None
+    }
+
+    fn unit(&self) -> String {
+        format!("{}-driver-0", self.uuid())
+    }
+
+    fn has_ended(&self) -> bool {
+        matches!(self.phase(), Phase::Succeeded | Phase::Failed | Phase::Cancelled)
+    }
+
+    fn cancel(&mut self, reason: &str, now: SystemTime) {
+        if matches!(self.phase(), Phase::Pending | Phase::Running) {
+            self.enter(Phase::Cancelling, reason, now);
+        }
+    }
+
+    /// Ends the run in FAILED, as soon as its driver has stopped.
+    fn abort(&mut self, reason: String) {
+        self.driver_mut().failure.get_or_insert(reason);
+    }
+
+    /// `room` is the memory that the driver is granted, if the host has that much now.
+    fn plan(&mut self, driver: &Unit, room: Option<u64>, now: SystemTime) -> Action {
+        if self.has_ended() {
+            return Action::Remove(self.unit());
+        }
+        let failure = self.driver().failure.clone();
+        if self.phase() == Phase::Pending && failure.is_none() {
+            match driver {
+                Unit::Held(reason) if self.message() != reason => self.enter(Phase::Pending, reason, now),
+                Unit::Absent | Unit::Held(_) => {}
+                _ => self.enter(Phase::Running, "", now),
+            }
+        }
+        let (phase, message) = match (driver, failure) {
+            (Unit::Succeeded, None) if !self.driver().stopping => (Phase::Succeeded, String::new()),
+            _ if driver.has_ended() && self.phase() == Phase::Cancelling => (Phase::Cancelled, self.message().into()),
+            (Unit::Succeeded | Unit::Failed(_), Some(cause)) => (Phase::Failed, cause),
+            (Unit::Failed(cause), None) => (Phase::Failed, format!("{cause}\nDriver output: {}.*", self.output_uri())),
+            _ => return steer(self, driver, room, now),
+        };
+        self.enter(phase, &message, now);
+        Action::Remove(self.unit())
+    }
+}
+
+fn steer(run: &mut (impl Run + ?Sized), unit: &Unit, room: Option<u64>, now: SystemTime) -> Action {
+    if run.deadline().is_some_and(|deadline| now >= deadline) {
+        run.cancel("Cancelling batch as ttl exceeded", now);
+    }
+    let cancelling = run.phase() == Phase::Cancelling;
+    let driver = run.driver_mut();
+    if cancelling || driver.failure.is_some() {
+        driver.stopping = true;
+        return Action::Stop;
+    }
+    driver.admitted_mb = driver.admitted_mb.or(room);
+    // Kubernetes has a scheduler of its own.
+    let may_start = driver.admitted_mb.is_some() || driver.placement.is_some();
+    if *unit == Unit::Absent && may_start { Action::Start } else { Action::Wait }
+}
