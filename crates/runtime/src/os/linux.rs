@@ -9,6 +9,9 @@ use rustix::fs::OFlags;
 use rustix::io::Errno;
 use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process, set_child_subreaper, wait};
 
+/// Among the kernel's flags of a process.
+const PF_EXITING: u32 = 4;
+
 /// A path that runs the open `file`, even after a rebuild has replaced or deleted it.
 pub fn pinned_path(file: &File, _path: &Path) -> PathBuf {
     format!("/proc/{}/fd/{}", std::process::id(), file.as_raw_fd()).into()
@@ -63,6 +66,8 @@ pub struct Process {
     pub parent: i32,
     pub session: i32,
     pub start_time: u64,
+    /// It has begun to end, and may have let go of its files, but need not be dead yet.
+    pub is_exiting: bool,
     pub is_dead: bool,
 }
 
@@ -79,6 +84,7 @@ impl Process {
             parent: fields.get(1)?.parse().ok()?,
             session: fields.get(3)?.parse().ok()?,
             start_time: fields.get(19)?.parse().ok()?,
+            is_exiting: fields.get(6)?.parse::<u32>().ok()? & PF_EXITING != 0,
             // A process also reads as a zombie when only its first thread has ended.
             is_dead: matches!(*fields.first()?, "Z" | "X") && matches!(*fields.get(17)?, "0" | "1"),
         })
@@ -110,7 +116,7 @@ mod tests {
         #[test]
         fn no_name_shifts_the_fields(name in "[()Z1 \n]{0,15}", parent: i32, session: i32, start_time: u64) {
             let stat = format!("7 ({name}) S {parent} 7 {session} 0 -1 0 0 0 0 0 0 0 0 0 20 0 1 0 {start_time} 0 0\n");
-            let expected = Process { id: 7, parent, session, start_time, is_dead: false };
+            let expected = Process { id: 7, parent, session, start_time, is_exiting: false, is_dead: false };
             prop_assert_eq!(Process::parse(7, &stat), Some(expected));
         }
     }

@@ -30,7 +30,7 @@ fn find(unit: &UnitFolder, shim_session: i32, sessions: &mut BTreeSet<i32>) -> i
     // In a container, or under an init that makes no session, this is 0, which rustix's `getsid` cannot return.
     let own_session = Process::read(getpid().as_raw_pid()).map_or(0, |own| own.session);
     let mut others = processes()?;
-    let shim_id_is_reused = others.iter().any(|process| process.id == shim_session && !process.is_dead);
+    let shim_id_is_reused = others.iter().any(|process| process.id == shim_session && !process.is_exiting);
     others.retain(|process| !process.is_dead && process.session != own_session && process.session != 0);
 
     let marker = [REPORT_VARIABLE.as_bytes(), b"=", unit.path(REPORT).as_os_str().as_bytes()].concat();
