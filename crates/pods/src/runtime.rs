@@ -1,0 +1,196 @@
+//! The Kubernetes back end.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use hearth_runtime::{Error, Observation, Runtime, UnitSpec, pod, validate};
+use tokio::runtime::Handle;
+use tokio::sync::{OwnedMutexGuard, broadcast};
+use tokio::task::AbortHandle;
+
+use crate::account::Account;
+use crate::api::Api;
+use crate::folder::{self, Record, UnitFolder};
+use crate::unit::{SHORTEST_GRACE, Unit, blocking, locked};
+use crate::watch::{self, Health};
+use crate::{Target, keeper, manifest, remove, start};
+
+const CHANGES_CAPACITY: usize = 1024;
+/// A year. Kubernetes counts a grace in nanoseconds, which a much longer one would overflow.
+const LONGEST_GRACE: u64 = 365 * 24 * 3600;
+
+/// Units as pods of one namespace. Dropping it leaves them running, for the next one to adopt.
+pub struct PodRuntime {
+    shared: Arc<Shared>,
+    watcher: AbortHandle,
+}
+
+pub struct Shared {
+    pub api: Api,
+    pub account: Account,
+    /// The value of the label on this runtime's pods.
+    pub identity: String,
+    pub health: tokio::sync::watch::Sender<Health>,
+    root: PathBuf,
+    units: Mutex<BTreeMap<String, Arc<Unit>>>,
+    changes: broadcast::Sender<String>,
+    tasks: Handle,
+}
+
+impl Shared {
+    pub fn find(&self, id: &str) -> Option<Arc<Unit>> {
+        locked(&self.units).get(id).cloned()
+    }
+
+    pub fn all(&self) -> Vec<Arc<Unit>> {
+        locked(&self.units).values().cloned().collect()
+    }
+
+    fn find_or_add(self: &Arc<Self>, id: &str, record: impl FnOnce() -> Record) -> Arc<Unit> {
+        let mut units = locked(&self.units);
+        Arc::clone(units.entry(id.to_owned()).or_insert_with(|| {
+            let unit = Arc::new(Unit::new(id, record(), UnitFolder::new(&self.root, id), self.changes.clone()));
+            let (shared, kept) = (Arc::clone(self), Arc::clone(&unit));
+            self.tasks.spawn(async move { kept.closed.run_until_cancelled(keeper::keep(&shared.api, &kept)).await });
+            unit
+        }))
+    }
+
+    /// Waits for the unit's turn. If it is removed meanwhile, the id stands for a new one.
+    async fn take_turn(self: &Arc<Self>, id: &str) -> (Arc<Unit>, OwnedMutexGuard<()>) {
+        loop {
+            let unit = self.find_or_add(id, Record::unused);
+            let turn = Arc::clone(&unit.turn).lock_owned().await;
+            if !unit.closed.is_cancelled() {
+                return (unit, turn);
+            }
+        }
+    }
+}
+
+impl PodRuntime {
+    /// Opens or creates `folder`, which the runtime then owns, and adopts the units in it. It needs a Tokio runtime,
+    /// and does not wait for Kubernetes.
+    pub fn open(target: Target, namespace: &str, folder: &Path) -> Result<Self, Error> {
+        let failed = |source| Error { action: "open", id: format!("records in {}", folder.display()), source };
+        let api = target.api(namespace).map_err(|error| failed(io::Error::new(io::ErrorKind::InvalidInput, error)))?;
+        let tasks = Handle::try_current().map_err(|error| failed(io::Error::other(error)))?;
+        let (identity, records) = folder::open(folder).map_err(failed)?;
+        let shared = Arc::new(Shared {
+            api,
+            account: Account::default(),
+            identity,
+            health: tokio::sync::watch::Sender::new(None),
+            root: folder.to_owned(),
+            units: Mutex::default(),
+            changes: broadcast::Sender::new(CHANGES_CAPACITY),
+            tasks,
+        });
+        for (id, record) in records {
+            shared.find_or_add(&id, || record);
+        }
+        let watched = Arc::clone(&shared);
+        let watcher = shared.tasks.spawn(async move { watch::watch(&watched).await }).abort_handle();
+        Ok(Self { shared, watcher })
+    }
+
+    fn folder(&self, id: &str) -> UnitFolder {
+        UnitFolder::new(&self.shared.root, id)
+    }
+}
+
+impl Drop for PodRuntime {
+    fn drop(&mut self) {
+        self.watcher.abort();
+        self.shared.all().iter().for_each(|unit| unit.close());
+    }
+}
+
+async fn attempt<T>(action: &'static str, id: &str, work: impl Future<Output = io::Result<T>>) -> Result<T, Error> {
+    let failed = |source| Error { action, id: id.to_owned(), source };
+    validate::id(id).map_err(failed)?;
+    work.await.map_err(failed)
+}
+
+#[async_trait::async_trait]
+impl Runtime for PodRuntime {
+    async fn ensure(&self, id: &str, spec: &UnitSpec) -> Result<(), Error> {
+        attempt("start", id, async {
+            manifest::check(spec)?;
+            let (unit, _turn) = self.shared.take_turn(id).await;
+            Ok(start::start(&self.shared, &unit, spec).await?)
+        })
+        .await
+    }
+
+    async fn observe(&self, id: &str) -> Result<Observation, Error> {
+        attempt("observe", id, async {
+            let Some(unit) = self.shared.find(id) else { return Ok(Observation::Absent) };
+            let record = unit.snapshot().record;
+            if record.uid.is_some() && record.outcome.is_none() {
+                let mut health = self.shared.health.subscribe();
+                health.wait_for(Option::is_some).await.map_err(io::Error::other)?.clone().transpose()?;
+            }
+            Ok(unit.snapshot().observation())
+        })
+        .await
+    }
+
+    /// The request is recorded, and is then carried out as soon as Kubernetes can be reached.
+    async fn stop(&self, id: &str, grace: Duration) -> Result<(), Error> {
+        attempt("stop", id, async {
+            let seconds = grace.as_secs().saturating_add((grace.subsec_nanos() > 0).into());
+            let (unit, _turn) = self.shared.take_turn(id).await;
+            unit.record_stop(seconds.clamp(SHORTEST_GRACE, LONGEST_GRACE)).await
+        })
+        .await
+    }
+
+    async fn remove(&self, id: &str) -> Result<(), Error> {
+        attempt("remove", id, async {
+            let Some(unit) = self.shared.find(id) else { return Ok(()) };
+            let turn = Arc::clone(&unit.turn).lock_owned().await;
+            if unit.closed.is_cancelled() {
+                return Ok(());
+            }
+            remove::remove(&self.shared.api, &unit).await?;
+            let shared = Arc::clone(&self.shared);
+            unit.with_folder(move |unit, folder| {
+                folder.delete()?;
+                locked(&shared.units).remove(&unit.id);
+                unit.closed.cancel();
+                drop(turn);
+                unit.announce();
+                Ok(())
+            })
+            .await
+        })
+        .await
+    }
+
+    async fn list(&self) -> Result<Vec<String>, Error> {
+        Ok(locked(&self.shared.units).keys().cloned().collect())
+    }
+
+    async fn output_len(&self, id: &str) -> Result<u64, Error> {
+        let folder = self.folder(id);
+        attempt("measure the output of", id, blocking(move || folder.output_len())).await
+    }
+
+    async fn output(&self, id: &str, offset: u64, limit: usize) -> Result<Vec<u8>, Error> {
+        let folder = self.folder(id);
+        attempt("read the output of", id, blocking(move || folder.read_output(offset, limit))).await
+    }
+
+    /// A path inside the pod.
+    fn work_dir(&self, _id: &str) -> PathBuf {
+        pod::WORK_DIR.into()
+    }
+
+    fn changes(&self) -> broadcast::Receiver<String> {
+        self.shared.changes.subscribe()
+    }
+}

@@ -1,0 +1,108 @@
+//! A Kubernetes cluster, and the credentials for it.
+
+use std::fmt::Display;
+use std::path::Path;
+
+use kube::config::Kubeconfig;
+use kube::{Client, Config};
+use serde_json::json;
+
+use crate::Error;
+use crate::api::{Api, Kind, timely};
+
+const MAX_KUBECONFIG_BYTES: u64 = 4 << 20;
+
+#[derive(Clone)]
+pub struct Target(Client);
+
+impl Target {
+    /// Uses the file's current context, and nothing from the environment. Sends no request.
+    pub async fn from_kubeconfig(path: &Path) -> Result<Self, Error> {
+        let path = path.to_owned();
+        Self::load(format!("the kubeconfig {}", path.display()), move || {
+            let file = std::fs::metadata(&path).map_err(first_line)?;
+            if !file.is_file() || file.len() > MAX_KUBECONFIG_BYTES {
+                return Err(format!("it is not a file of up to {MAX_KUBECONFIG_BYTES} bytes"));
+            }
+            Kubeconfig::read_from(&path).map_err(first_line)
+        })
+        .await
+    }
+
+    /// Uses a client certificate. The three files are PEM. Sends no request.
+    pub async fn with_certificate(url: &str, authority: &Path, certificate: &Path, key: &Path) -> Result<Self, Error> {
+        let (authority, certificate, key) =
+            (authority.to_string_lossy(), certificate.to_string_lossy(), key.to_string_lossy());
+        let kubeconfig = json!({
+            "clusters": [{"name": "only", "cluster": {"server": url, "certificate-authority": authority}}],
+            "users": [{"name": "only", "user": {"client-certificate": certificate, "client-key": key}}],
+            "contexts": [{"name": "only", "context": {"cluster": "only", "user": "only"}}],
+            "current-context": "only",
+        });
+        let source = format!("the certificate {certificate} for {url}");
+        Self::load(source, move || serde_json::from_value(kubeconfig).map_err(first_line)).await
+    }
+
+    async fn load(
+        source: String,
+        read: impl FnOnce() -> Result<Kubeconfig, String> + Send + 'static,
+    ) -> Result<Self, Error> {
+        // Making a client reads files, and may run the kubeconfig's credential plugin.
+        let made = tokio::task::spawn_blocking(move || client(read()?));
+        match timely(async { Ok(made.await.map_err(first_line).flatten()) }).await {
+            Ok(Ok(client)) => Ok(Self(client)),
+            Ok(Err(cause)) => Err(Error::refusal(format!("could not use {source}: {cause}"))),
+            Err(_) => Err(Error::passing(format!("could not use {source}: loading the credentials took too long"))),
+        }
+    }
+
+    pub async fn require_namespace(&self, namespace: &str) -> Result<(), Error> {
+        match self.api(namespace)?.get(Kind::Namespace, namespace).await {
+            Ok(Some(found)) if found.is_deleted() => {
+                Err(Error::refusal(format!("the Kubernetes namespace {namespace} is being deleted")))
+            }
+            Ok(Some(_)) => Ok(()),
+            Ok(None) => Err(Error::refusal(format!("the Kubernetes namespace {namespace} does not exist"))),
+            Err(error) if error.has_status(403) => {
+                Err(Error::refusal(format!("the credentials may not read the namespace {namespace}. {error}")))
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    pub async fn ensure_namespace(&self, namespace: &str) -> Result<(), Error> {
+        self.api(namespace)?.create_if_missing(Kind::Namespace, namespace, json!({})).await
+    }
+
+    pub(crate) fn api(&self, namespace: &str) -> Result<Api, Error> {
+        let allowed = |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-');
+        let has_dash_at_an_end = namespace.starts_with('-') || namespace.ends_with('-');
+        if !(1..=63).contains(&namespace.len()) || !namespace.bytes().all(allowed) || has_dash_at_an_end {
+            return Err(Error::refusal(format!(
+                "{namespace:?} is not a namespace's name, which is 1 to 63 of a-z, 0-9 and '-', with no '-' at an end"
+            )));
+        }
+        Ok(Api::new(self.0.clone(), namespace))
+    }
+}
+
+fn client(mut kubeconfig: Kubeconfig) -> Result<Client, String> {
+    // `kube` reads HTTPS_PROXY for a cluster that names no proxy, so each is given one that is then taken away.
+    const NO_PROXY: &str = "http://none.invalid/";
+    for cluster in kubeconfig.clusters.iter_mut().filter_map(|named| named.cluster.as_mut()) {
+        cluster.proxy_url = cluster.proxy_url.take().filter(|url| !url.is_empty()).or(Some(NO_PROXY.into()));
+    }
+    let mut config = Config::try_from(kubeconfig).map_err(first_line)?;
+    if config.proxy_url.take().is_some_and(|url| url != NO_PROXY) {
+        return Err("proxy-url is not supported".into());
+    }
+    if !matches!(config.cluster_url.scheme_str(), Some("https" | "http")) {
+        return Err(format!("the server {} is not an https:// address", config.cluster_url));
+    }
+    Client::try_from(config).map_err(first_line)
+}
+
+/// The later lines of a YAML error quote the file, which holds secrets.
+fn first_line(error: impl Display) -> String {
+    error.to_string().lines().next().unwrap_or_default().to_owned()
+}

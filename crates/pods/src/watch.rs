@@ -1,0 +1,84 @@
+//! The one watch that shows a runtime all of its pods.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use futures::TryStreamExt;
+use hearth_runtime::pod::{self, UNIT_LABEL};
+use kube::api::WatchEvent;
+use tokio::time::timeout;
+
+use crate::Error;
+use crate::api::{Backoff, Kind, WATCH_SILENCE};
+use crate::object::{Object, RUNTIME_LABEL};
+use crate::runtime::Shared;
+use crate::unit::Unit;
+
+/// Whether the units' pods are current. `None` until the first list has been tried.
+pub type Health = Option<Result<(), Error>>;
+
+pub async fn watch(shared: &Shared) {
+    let selector = format!("{RUNTIME_LABEL}={}", shared.identity);
+    let mut backoff = Backoff::default();
+    loop {
+        if let Err(error) = list_and_follow(shared, &selector, &mut backoff).await {
+            set_health(shared, Err(error));
+        }
+        backoff.pause().await;
+    }
+}
+
+/// An error is a request's. A stream that merely breaks or expires is no sign that the server is unreachable.
+async fn list_and_follow(shared: &Shared, selector: &str, backoff: &mut Backoff) -> Result<(), Error> {
+    let list = shared.api.list(Kind::Pod, selector).await?;
+    let listed: HashSet<String> =
+        list.items.into_iter().filter_map(|pod| show(shared, pod)).map(|unit| unit.id.clone()).collect();
+    shared.all().iter().filter(|unit| !listed.contains(&unit.id)).for_each(|unit| miss(unit));
+    let mut version = list.metadata.resource_version;
+    loop {
+        let mut events = shared.api.watch(Kind::Pod, selector, &version).await?;
+        set_health(shared, Ok(()));
+        loop {
+            match timeout(WATCH_SILENCE, events.try_next()).await {
+                Ok(Ok(Some(WatchEvent::Added(pod) | WatchEvent::Modified(pod)))) => {
+                    version.clone_from(&pod.metadata.resource_version);
+                    show(shared, pod);
+                }
+                Ok(Ok(Some(WatchEvent::Deleted(pod)))) => {
+                    version.clone_from(&pod.metadata.resource_version);
+                    show(shared, pod).inspect(|unit| miss(unit));
+                }
+                Ok(Ok(Some(WatchEvent::Bookmark(mark)))) => version = mark.metadata.resource_version,
+                Ok(Ok(None)) => break,
+                Ok(Ok(Some(WatchEvent::Error(_))) | Err(_)) | Err(_) => return Ok(()),
+            }
+            *backoff = Backoff::default();
+        }
+        backoff.pause().await;
+    }
+}
+
+fn show(shared: &Shared, pod: Object) -> Option<Arc<Unit>> {
+    let unit = shared.find(pod.metadata.labels.get(UNIT_LABEL)?)?;
+    (pod.metadata.name == pod::name(&unit.id) && unit.owns(&pod)).then(|| {
+        unit.change(|state| state.pod = Some(Arc::new(pod)));
+        unit
+    })
+}
+
+fn miss(unit: &Unit) {
+    unit.change(|state| state.misses += 1);
+}
+
+fn set_health(shared: &Shared, health: Result<(), Error>) {
+    let was_healthy = shared.health.send_replace(Some(health.clone())).map(|before| before.is_ok());
+    if was_healthy == Some(health.is_ok()) {
+        return;
+    }
+    if let Err(error) = health {
+        tracing::warn!(namespace = shared.api.namespace, %error, "cannot watch pods");
+    }
+    if was_healthy.is_some() {
+        shared.all().iter().for_each(|unit| unit.announce());
+    }
+}
