@@ -290,12 +290,12 @@ class Joined:
     node: Node
     kubeconfig: Path
 
-    def kubectl(self, *args):
+    def kubectl(self, *args, check=True):
         flags = [f"--kubeconfig={self.kubeconfig}", f"--cache-dir={self.kubeconfig.parent / 'kubectl-cache'}"]
-        return run(["kubectl", *flags, *args], {"PATH": os.environ["PATH"]}).stdout
+        return run(["kubectl", *flags, *args], {"PATH": os.environ["PATH"]}, check).stdout
 
     def is_ready(self):
-        """Whether a pod can be made and scheduled."""
+        """Whether a pod can be made and scheduled, and its log read."""
         self.node.check_running()
         items = json.loads(self.kubectl("get", "nodes,serviceaccounts", "--output=json"))["items"]
         found = {item["metadata"]["name"]: item for item in items}
@@ -303,7 +303,10 @@ class Joined:
             return False
         node = found[self.node.name]
         conditions = {condition["type"]: condition["status"] for condition in node["status"]["conditions"]}
-        return conditions["Ready"] == "True" and not node["spec"].get("taints")
+        if conditions["Ready"] != "True" or node["spec"].get("taints"):
+            return False
+        # The kubelet answers only once its serving certificate has been approved.
+        return self.kubectl("get", f"--raw=/api/v1/nodes/{self.node.name}/proxy/healthz", check=False) == "ok"
 
 
 def create_cluster(server, pod_range):
