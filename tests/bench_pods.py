@@ -38,7 +38,9 @@ class ApiServer:
         """When each of a side's driver pods was first seen, by its index."""
         url = f"{self.url}/api/v1/namespaces/default/pods?watch=1&labelSelector=side%3D{side}"
         seen: dict[int, float] = {}
-        with self.opener.open(urllib.request.Request(url, headers={"Authorization": f"Bearer {self.token}"}), None, 300) as watch:
+        with self.opener.open(
+            urllib.request.Request(url, headers={"Authorization": f"Bearer {self.token}"}), None, 300
+        ) as watch:
             while len(seen) < count:
                 labels = json.loads(watch.readline())["object"]["metadata"]["labels"]
                 seen.setdefault(int(labels["index"]), time.monotonic())

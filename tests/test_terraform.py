@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from .harness import REGION, ROOT, processes_of
+from .harness import REGION, ROOT, SPARK_PI, processes_of
 from .scenario import check_pi
 from .tofu import Tofu, cycle
 
@@ -17,6 +17,16 @@ def check_cluster(server, revision):
     assert cluster["labels"]["rev"] == f"r{revision}"
     assert cluster["config"]["lifecycleConfig"]["idleDeleteTtl"] == f"{3600 * revision}s"
     assert len(server.workers("tf-cluster")) == 2 * revision
+
+
+def check_virtual_cluster(server, revision):
+    cluster = server.cluster("tf-virtual")
+    assert (cluster["status"]["state"], cluster["labels"]["rev"]) == ("RUNNING", f"r{revision}")
+    assert "run locally" in cluster["status"]["detail"]
+    if revision == 2:
+        job = server.submit("tf-virtual", {"sparkJob": SPARK_PI})
+        check_pi(server.result(job))
+        assert f"{job}/spark-job-history/local-" in str(server.call("GET", "/storage/v1/b/tf-staging/o"))
 
 
 def check_job(server, revision):
@@ -73,6 +83,7 @@ CHECKS = {
     "batch": check_batch,
     "cluster": check_cluster,
     "cluster_iam_member": check_iam_member,
+    "cluster_virtual": check_virtual_cluster,
     "job": check_job,
     "storage_bucket": check_bucket,
     "storage_object": check_object,

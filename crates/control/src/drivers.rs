@@ -103,6 +103,7 @@ impl Driver<'_> {
         let mut job = JobContext {
             id: launch.id,
             work_dir: runtime.work_dir(&self.unit),
+            storage_folder: self.output_uri.rsplit_once('/').unwrap_or_default().0.to_owned(),
             master_url: launch.master_url,
             metastore_port: launch.metastore_port,
             storage: self.control.storage_access(&launch.credential),
@@ -120,7 +121,7 @@ impl Driver<'_> {
                 api_server: pods.api_server.clone(),
                 image: config.kubernetes.image.clone().unwrap_or_else(|| hearth_images::image_name(Engine::Spark35)),
                 service_account: hearth_pods::SERVICE_ACCOUNT.to_owned(),
-                warehouse: format!("{}/warehouse", self.output_uri.rsplit_once('/').unwrap_or_default().0),
+
                 warnings: config.advertised.is_none().then(|| UNADVERTISED.to_owned()).into_iter().collect(),
             });
         }

@@ -49,6 +49,8 @@ pub struct ClusterContext {
 pub struct JobContext {
     pub id: String,
     pub work_dir: PathBuf,
+    /// The `gs://` folder that has the driver's output.
+    pub storage_folder: String,
     /// `None` runs Spark in local mode.
     pub master_url: Option<String>,
     /// `None` gives the job a private catalog in its working folder.

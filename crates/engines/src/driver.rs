@@ -31,8 +31,9 @@ pub fn driver(cluster: &ClusterContext, job: &JobContext, workload: &Workload) -
     let (conf, temporary) = (folder.conf(), folder.temporary());
     let catalog = job.metastore_port.map_or(Catalog::Embedded(&folder.path), |port| Catalog::Served { port });
     let mut hive = site::hive(cluster, catalog, &temporary);
-    if let Some(pods) = job.pods.as_ref().filter(|_| !cluster.section("hive").contains_key(site::WAREHOUSE)) {
-        hive.insert(site::WAREHOUSE.into(), pods.warehouse.clone());
+    // Pods share no disk.
+    if job.pods.is_some() && !cluster.section("hive").contains_key(site::WAREHOUSE) {
+        hive.insert(site::WAREHOUSE.into(), format!("{}/warehouse", job.storage_folder));
     }
     folder.add("conf/hive-site.xml", site_file(&hive));
     folder.add("conf/core-site.xml", site_file(&site::core(cluster, Some(&job.storage), &temporary)));
@@ -141,6 +142,7 @@ fn default_properties(cluster: &ClusterContext, job: &JobContext, chosen: &Prope
 fn complete_properties(properties: &mut Properties, cluster: &ClusterContext, job: &JobContext) {
     for (key, default) in [
         ("spark.app.name", job.id.as_str()),
+        ("spark.eventLog.dir", &format!("{}/spark-job-history", job.storage_folder)),
         ("spark.sql.catalogImplementation", "hive"),
         ("spark.ui.enabled", "false"),
         ("spark.ui.showConsoleProgress", "false"),

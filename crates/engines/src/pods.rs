@@ -25,8 +25,7 @@ pub struct PodContext {
     pub image: String,
     /// For a workload that names no account.
     pub service_account: String,
-    /// The `gs://` folder of managed tables, since pods share no disk.
-    pub warehouse: String,
+
     pub warnings: Vec<String>,
 }
 

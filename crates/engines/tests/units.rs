@@ -45,6 +45,7 @@ fn job() -> JobContext {
         metastore_port: Some(7001),
         storage: StorageAccess { endpoint: "http://127.0.0.1:7470".into(), token: TOKEN.into(), authority: None },
         pods: None,
+        storage_folder: "gs://b/job".into(),
     }
 }
 

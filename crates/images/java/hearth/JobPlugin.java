@@ -60,6 +60,11 @@ public final class JobPlugin implements SparkPlugin {
       inputs.distribute(context);
       Map<String, String> archiveEntries = new HashMap<>();
       try {
+        if (context.isEventLogEnabled()) {
+          // Spark insists that the folder exists.
+          var folder = new org.apache.hadoop.fs.Path(context.eventLogDir().get());
+          folder.getFileSystem(context.hadoopConfiguration()).mkdirs(folder);
+        }
         inputs.looseArchiveEntries().forEach(entry -> archiveEntries.put("e" + archiveEntries.size(), "" + entry));
       } catch (IOException error) {
         throw new UncheckedIOException(error);
