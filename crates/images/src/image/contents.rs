@@ -123,10 +123,10 @@ fn engine_layer(engine: &Installed) -> io::Result<Layer> {
 }
 
 fn is_needed(path: &str) -> bool {
-    KEPT.iter().any(|start| path.starts_with(start))
-        && !LEFT_OUT.iter().any(|start| path.starts_with(start))
-        && !path.ends_with(".a")
-        && !(path.starts_with("lib/python") && path.split('/').any(|part| UNUSED_MODULES.contains(&part)))
+    let starts_with_any = |starts: &[&str]| starts.iter().any(|start| path.starts_with(start));
+    let is_unused_module = path.starts_with("lib/python") && path.split('/').any(|part| UNUSED_MODULES.contains(&part));
+    let is_left_out = starts_with_any(LEFT_OUT) || path.ends_with(".a") || is_unused_module;
+    starts_with_any(KEPT) && !is_left_out
 }
 
 fn hearth_layer(engine: &Installed) -> Layer {
@@ -165,9 +165,7 @@ fn add_parents(layer: &mut Layer) {
     let mut folders: Vec<_> = layer.keys().filter_map(|path| Some(path.rsplit_once('/')?.0.to_owned())).collect();
     folders.dedup();
     while let Some(folder) = folders.pop() {
-        if !layer.contains_key(&folder) {
-            folders.extend(folder.rsplit_once('/').map(|(parent, _)| parent.to_owned()));
-            layer.insert(folder, FOLDER);
-        }
+        folders.extend(folder.rsplit_once('/').map(|(parent, _)| parent.to_owned()));
+        layer.entry(folder).or_insert(FOLDER);
     }
 }
