@@ -1,16 +1,26 @@
-"""Azure clusters, which are real Kubernetes control planes, with gcloud and kubectl."""
+"""Azure clusters, which are real Kubernetes control planes, and their node pools."""
 
 import base64
+import http.server
+import ipaddress
 import json
+import shlex
 import socket
 import ssl
+import threading
 
+import grpc
 import psutil
 import pytest
-from cryptography.hazmat.primitives import hashes
-from cryptography.hazmat.primitives.asymmetric import padding, rsa
+import requests
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec, padding, rsa
+from google.api_core import exceptions
+from google.cloud import gke_multicloud_v1 as multicloud
 
-from .harness import processes_of, run, wait_for
+from .harness import HEARTH, processes_of, run, wait_for
+from .tofu import cycle
 
 PARENT = "projects/local/locations/us-central1"
 CLUSTER = f"{PARENT}/azureClusters/real"
@@ -32,6 +42,77 @@ SPEC = {
         "serviceAddressCidrBlocks": ["10.32.0.0/24"],
     },
 }
+OLD = f"{PARENT}/azureClusters/old"
+POOLS = f"{OLD}/azureNodePools"
+POOL = {
+    "version": "1.32.3-gke.100",
+    "subnetId": "/subscriptions/s/subnets/s",
+    "autoscaling": {"minNodeCount": 1, "maxNodeCount": 1},
+    "maxPodsConstraint": {"maxPodsPerNode": 30},
+    "config": {
+        "sshConfig": {"authorizedKey": "ssh-ed25519 AAAA"},
+        "labels": {"disk": "fast"},
+        "taints": [{"key": "only", "value": "spark", "effect": "NO_SCHEDULE"}],
+    },
+}
+# Reserved for documentation. It is only ever checked in certificates and objects, and never called.
+ADVERTISED = "198.51.100.7"
+REQUESTS = "/apis/certificates.k8s.io/v1/certificatesigningrequests"
+
+
+class Kubernetes:
+    """One caller of an API server."""
+
+    def __init__(self, endpoint, authority, token=None, certificate=None):
+        self.url, self.session = f"https://{endpoint}", requests.Session()
+        self.session.trust_env, self.session.verify, self.session.cert = False, str(authority), certificate
+        self.session.headers.update({"Authorization": f"Bearer {token}"} if token else {})
+
+    def send(self, verb, path, body=None):
+        headers = {"Content-Type": "application/merge-patch+json"} if verb == "PATCH" else {}
+        return self.session.request(verb, self.url + path, json=body, headers=headers)
+
+    def call(self, verb, path, body=None):
+        answer = self.send(verb, path, body)
+        assert answer.ok, answer.text
+        return answer.json()
+
+    def request_certificate(self, key, node, *addresses):
+        """Asks as a kubelet does: for its own port if there are addresses, and else for its calls."""
+        builder = x509.CertificateSigningRequestBuilder(
+            x509.Name.from_rfc4514_string(f"CN=system:node:{node},O=system:nodes")
+        )
+        if addresses:
+            names = [x509.DNSName(node), *(x509.IPAddress(ipaddress.ip_address(it)) for it in addresses)]
+            builder = builder.add_extension(x509.SubjectAlternativeName(names), critical=False)
+        pem = builder.sign(key, hashes.SHA256()).public_bytes(serialization.Encoding.PEM)
+        spec = {
+            "request": base64.b64encode(pem).decode(),
+            "signerName": f"kubernetes.io/{'kubelet-serving' if addresses else 'kube-apiserver-client-kubelet'}",
+            "usages": ["digital signature", "server auth" if addresses else "client auth"],
+        }
+        name = self.call("POST", REQUESTS, {"metadata": {"generateName": "csr-"}, "spec": spec})["metadata"]["name"]
+        return f"{REQUESTS}/{name}"
+
+    def save_certificate(self, request, key, path):
+        signed = wait_for(lambda: self.call("GET", request)["status"].get("certificate"), request, seconds=60)
+        encoding = (serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+        path.write_bytes(base64.b64decode(signed) + key.private_bytes(*encoding))
+        return str(path)
+
+    def denial(self, request):
+        (condition,) = wait_for(lambda: self.call("GET", request)["status"].get("conditions"), request, seconds=60)
+        assert condition["type"] == "Denied"
+        return condition["message"]
+
+
+class Logs(http.server.BaseHTTPRequestHandler):
+    """Stands for a kubelet's port."""
+
+    def do_GET(self):
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(f"{self.path} for {self.connection.getpeercert()['subject']}".encode())
 
 
 def unpadded(text):
@@ -100,8 +181,27 @@ def test_a_cluster_is_real_kubernetes_through_upgrade_restart_and_revocation(own
     numbers.public_key().verify(unpadded(signature), signed.encode(), padding.PKCS1v15(), hashes.SHA256())
 
     server.gcloud("container azure clusters update real --cluster-version 1.34.3-gke.100")
-    server.kill()
-    server.start(server.address)
+    port = int(operation["response"]["endpoint"].removeprefix("127.0.0.1:"))
+
+    def restart(host, bind, *flags):
+        server.kill()
+        server.flags = flags
+        server.start(server.address)
+        wait_for(lambda: server.call("GET", CLUSTER)["endpoint"] == f"{host}:{port}", "the new endpoint")
+        wait_for_state(server, "RUNNING")
+        assert f"--bind-address={bind}" in daemon(server, "kube-apiserver").info["cmdline"]
+
+    def handshake(name):
+        context = ssl.create_default_context(cadata=operation["response"]["clusterCaCertificate"])
+        context.wrap_socket(socket.create_connection(("127.0.0.1", port)), server_hostname=name).close()
+
+    restart(ADVERTISED, "0.0.0.0", "--advertise", f"https://{ADVERTISED}:7470")
+    handshake(ADVERTISED)
+    assert read("get endpointslice kubernetes")["endpoints"][0]["addresses"] == [ADVERTISED]
+    restart("127.0.0.1", "127.0.0.1")
+    with pytest.raises(ssl.SSLCertVerificationError):
+        handshake(ADVERTISED)
+
     daemon(server, "etcd").kill()
     assert wait_for_state(server, "DEGRADED")["errors"]
     wait_for_state(server, "RUNNING")
@@ -116,21 +216,151 @@ def test_a_cluster_is_real_kubernetes_through_upgrade_restart_and_revocation(own
     assert not processes_of(server.data_dir / "units") and not folder.exists()
 
 
-def test_the_oldest_version_runs_and_holds_its_client(server):
+@pytest.fixture(scope="module")
+def old(server):
+    """A cluster of the oldest version, with a client."""
     client = f"{PARENT}/azureClients/held"
     server.gcloud("container azure clients create held --tenant-id t --application-id a")
-    assert ssl.PEM_cert_to_DER_cert(server.call("GET", client)["pemCertificate"])
     oldest = server.call("GET", f"{PARENT}/azureServerConfig")["validVersions"][-1]["version"]
     spec = {**SPEC, "azureServicesAuthentication": None, "azureClient": client}
     spec["controlPlane"] = {**SPEC["controlPlane"], "version": oldest}
-    name, create = f"{PARENT}/azureClusters/old", f"{PARENT}/azureClusters?azureClusterId=old"
+    create = f"{PARENT}/azureClusters?azureClusterId=old"
 
     assert server.call("POST", f"{create}&validateOnly=true", spec)["done"]
-    assert server.call("DELETE", f"{name}?allowMissing=true")["done"] and server.refusal("GET", name)[0] == "NOT_FOUND"
-    assert server.succeeded(server.call("POST", create, spec))["response"]["state"] == "RUNNING"
-    assert server.refusal("DELETE", client)[0] == "FAILED_PRECONDITION"
-    assert "'azureRegion'" in server.refusal("PATCH", f"{name}?updateMask=azureRegion", {})[1]
-    assert server.refusal("POST", f"{name}/azureNodePools?azureNodePoolId=p", {})[0] == "UNIMPLEMENTED"
-    assert server.send("POST", "/hearth/token-reviews/a/b", {})[0] == 401
-    server.succeeded(server.call("DELETE", name))
+    assert server.call("DELETE", f"{OLD}?allowMissing=true")["done"] and server.refusal("GET", OLD)[0] == "NOT_FOUND"
+    yield server.succeeded(server.call("POST", create, spec))["response"]
+    server.succeeded(server.call("DELETE", OLD))
     server.succeeded(server.call("DELETE", client))
+
+
+def test_the_oldest_version_runs_and_holds_its_client(server, old):
+    assert old["state"] == "RUNNING"
+    assert ssl.PEM_cert_to_DER_cert(server.call("GET", old["azureClient"])["pemCertificate"])
+    assert server.refusal("DELETE", old["azureClient"])[0] == "FAILED_PRECONDITION"
+    assert "'azureRegion'" in server.refusal("PATCH", f"{OLD}?updateMask=azureRegion", {})[1]
+    assert server.send("POST", "/hearth/token-reviews/a/b", {})[0] == 401
+
+
+def test_the_node_pool_api(server, old):
+    name, create = f"{POOLS}/a", f"{POOLS}?azureNodePoolId=a"
+    assert "azure_node_pool.subnet_id is required" in server.refusal("POST", create, {})[1]
+    assert "no newer than" in server.refusal("POST", create, {**POOL, "version": "1.33.4-gke.100"})[1]
+    assert server.refusal("POST", create.replace("/old/", "/absent/"), POOL)[0] == "NOT_FOUND"
+    assert server.call("POST", f"{create}&validateOnly=true", POOL)["done"]
+    assert server.call("DELETE", f"{name}?allowMissing=true")["done"]
+    assert server.refusal("DELETE", name)[0] == "NOT_FOUND"
+
+    pool = server.succeeded(server.call("POST", create, POOL))["response"]
+    assert pool["state"] == "RUNNING" and "0 of its minimum of 1" in pool["errors"][0]["message"]
+    assert server.refusal("POST", create, POOL)[0] == "ALREADY_EXISTS"
+    assert server.refusal("DELETE", OLD)[0] == "FAILED_PRECONDITION"
+    assert "'subnetId'" in server.refusal("PATCH", f"{name}?updateMask=subnetId", POOL)[1]
+    resize, larger = f"{name}?updateMask=autoscaling.maxNodeCount", {"autoscaling": {"maxNodeCount": 3}}
+    server.call("PATCH", f"{resize}&validateOnly=true", larger)
+    server.call("DELETE", f"{name}?validateOnly=true")
+    assert server.call("GET", name)["etag"] == pool["etag"]
+    server.gcloud("container azure node-pools update a --cluster old --max-nodes 2")
+    assert server.call("GET", name)["autoscaling"] == {"minNodeCount": 1, "maxNodeCount": 2}
+    assert server.refusal("PATCH", resize, {**larger, "etag": pool["etag"]})[0] == "ABORTED"
+    assert server.refusal("DELETE", f"{name}?etag={pool['etag']}")[0] == "ABORTED"
+
+    kind = "urn:ietf:params:oauth:token-type:access_token"
+    exchange = {"nodePoolId": "a", "version": POOL["version"], "subjectToken": "other", "subjectTokenType": kind}
+    assert server.refusal("POST", f"{OLD}:generateAzureClusterAgentToken", exchange)[0] == "PERMISSION_DENIED"
+    server.gcloud("container azure node-pools delete a --cluster old")
+    assert server.refusal("GET", name)[0] == "NOT_FOUND"
+
+
+def test_googles_client_over_grpc(server, old):
+    token = grpc.access_token_call_credentials(server.token)
+    channel = grpc.secure_channel(
+        server.address, grpc.composite_channel_credentials(grpc.local_channel_credentials(), token)
+    )
+    client = multicloud.AzureClustersClient(
+        transport=multicloud.AzureClustersClient.get_transport_class("grpc")(channel=channel)
+    )
+    assert client.get_azure_cluster(name=OLD).endpoint == old["endpoint"]
+    wanted = multicloud.AzureNodePool.from_json(json.dumps(POOL))
+    creations = [
+        client.create_azure_node_pool(parent=OLD, azure_node_pool=wanted, azure_node_pool_id=it) for it in "bc"
+    ]
+    pools = [creation.result() for creation in creations]
+    pages = client.list_azure_node_pools({"parent": OLD, "page_size": 1}).pages
+    assert [list(page.azure_node_pools) for page in pages] == [[pool] for pool in pools]
+    pools[0].annotations["note"] = "new"
+    update = client.update_azure_node_pool(azure_node_pool=pools[0], update_mask={"paths": ["annotations"]})
+    assert update.result().annotations == {"note": "new"} and update.metadata.verb == "update"
+    for deletion in [client.delete_azure_node_pool(name=pool.name) for pool in pools]:
+        deletion.result()
+    with pytest.raises(exceptions.NotFound):
+        client.get_azure_node_pool(name=pools[0].name)
+
+
+def test_a_node_joins_with_its_pools_token_and_leaves_with_the_pool(server, old, tmp_path, request):
+    name, folder = f"{POOLS}/edge", tmp_path / "a node's"
+    server.succeeded(server.call("POST", f"{POOLS}?azureNodePoolId=edge", POOL))
+    command = run([HEARTH, "node-config", "edge", "--cluster", "old", "--output", folder], server.env).stdout
+    assert shlex.split(command)[:3] == ["kubelet", "--config", str(folder / "kubelet-config.json")]
+    modes = {file.name: file.stat().st_mode & 0o777 for file in folder.iterdir()}
+    assert modes == dict.fromkeys(["bootstrap-kubeconfig", "ca.crt", "kubelet-config.json"], 0o600)
+    config, authority = json.loads((folder / "kubelet-config.json").read_text()), folder / "ca.crt"
+    assert (config["maxPods"], config["authentication"]["x509"]["clientCAFile"]) == (30, str(authority))
+
+    token = json.loads((folder / "bootstrap-kubeconfig").read_text())["users"][0]["user"]["token"]
+    stranger = Kubernetes(old["endpoint"], authority, token)
+    admin = Kubernetes(old["endpoint"], authority, server.call("GET", f"{OLD}:generateAzureAccessToken")["accessToken"])
+    wait_for(lambda: stranger.send("GET", REQUESTS).ok, "the token to be known", seconds=60)
+    assert stranger.send("GET", "/api/v1/secrets").status_code == 403
+    key = ec.generate_private_key(ec.SECP256R1())
+    identity = stranger.save_certificate(stranger.request_certificate(key, "n1"), key, tmp_path / "client.pem")
+    assert "is full" in stranger.denial(stranger.request_certificate(key, "n2"))
+
+    kubelet = http.server.HTTPServer(("127.0.0.1", 0), Logs)
+    request.addfinalizer(kubelet.server_close)
+    node, path = Kubernetes(old["endpoint"], authority, certificate=identity), "/api/v1/nodes/n1"
+    status = {
+        "addresses": [{"type": "Hostname", "address": "n1"}, {"type": "InternalIP", "address": "127.0.0.1"}],
+        "daemonEndpoints": {"kubeletEndpoint": {"Port": kubelet.server_port}},
+        "nodeInfo": {"kubeletVersion": "v1.32.3"},
+        "conditions": [{"type": "Ready", "status": "False", "message": "no network yet"}],
+    }
+    node.call("POST", "/api/v1/nodes", {"metadata": {"name": "n1"}, "status": status})
+    marked = wait_for(
+        lambda: (now := node.call("GET", path))["metadata"].get("labels", {}).get("disk") and now, "labels"
+    )
+    assert marked["metadata"]["labels"]["cloud.google.com/gke-nodepool"] == "edge"
+    assert {"key": "only", "value": "spark", "effect": "NoSchedule"} in marked["spec"]["taints"]
+    pool = server.call("GET", name)
+    assert (pool["state"], pool["errors"]) == ("DEGRADED", [{"message": "Node n1 is not Ready: no network yet"}])
+    node.call("PATCH", f"{path}/status", {"status": {"conditions": [{"type": "Ready", "status": "True"}]}})
+    assert "errors" not in wait_for(lambda: (now := server.call("GET", name))["state"] == "RUNNING" and now, "RUNNING")
+
+    foreign = node.request_certificate(key, "n1", ADVERTISED)
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=authority)
+    context.verify_mode = ssl.CERT_REQUIRED
+    context.load_cert_chain(
+        node.save_certificate(node.request_certificate(key, "n1", "127.0.0.1"), key, tmp_path / "serving.pem")
+    )
+    assert node.call("GET", foreign)["status"] == {}
+    kubelet.socket = context.wrap_socket(kubelet.socket, server_side=True)
+    threading.Thread(target=kubelet.handle_request, daemon=True).start()
+    pod = {"metadata": {"name": "p"}, "spec": {"nodeName": "n1", "containers": [{"name": "c", "image": "i"}]}}
+    admin.call("POST", "/api/v1/namespaces/default/pods", pod)
+    logs = admin.send("GET", "/api/v1/namespaces/default/pods/p/log").text
+    assert logs.startswith("/containerLogs/default/p/c") and "kube-apiserver" in logs
+
+    server.succeeded(server.call("DELETE", name))
+    assert admin.call("GET", "/api/v1/nodes")["items"] == []
+    assert admin.call("GET", "/api/v1/namespaces/kube-system/secrets")["items"] == []
+
+
+def test_a_node_pool_with_terraform(server, tmp_path):
+    cluster = "projects/local/locations/us-west1/azureClusters/tf-pool-cluster"
+
+    def check(server, revision):
+        pool = server.call("GET", f"{cluster}/azureNodePools/tf-pool")
+        assert (pool["state"], pool["autoscaling"]["maxNodeCount"]) == ("RUNNING", 2 + revision)
+        assert pool["version"].startswith(f"1.3{2 + revision}.")
+
+    cycle(server, tmp_path, "azure_node_pool", check)
+    assert server.refusal("GET", cluster)[0] == "NOT_FOUND"

@@ -1,7 +1,6 @@
 //! Creating, reading, updating and deleting node pools.
 
 use hearth_aip::message::pack;
-use hearth_aip::paging::Page;
 use hearth_aip::{Error, Result, mask};
 use hearth_api::multicloud::azure_node_pool::State;
 use hearth_api::multicloud::{
@@ -13,6 +12,7 @@ use hearth_model::azure::{ControlPlane, NodePool, PoolPrivate};
 use hearth_store::{Key, Query, Write};
 
 use super::{DEFAULT_PAGE_SIZE, clusters, done, operation, supersede};
+use crate::listing::Listing;
 use crate::operations::{self, Operation};
 use crate::records::{self, Record, Stored, Tags};
 use crate::{Control, new_uuid};
@@ -72,18 +72,12 @@ pub(crate) async fn get(control: Control, request: GetAzureNodePoolRequest) -> R
 
 pub(crate) async fn list(control: Control, request: ListAzureNodePoolsRequest) -> Result<ListAzureNodePoolsResponse> {
     let cluster = clusters::named(&control, &request.parent).await?;
-    let page =
-        Page::new(request.page_size, DEFAULT_PAGE_SIZE, &request.page_token, &[NodePool::KIND, &cluster.name()])?;
-    let query = Query { after: page.after.clone(), limit: u32::try_from(page.size + 1).ok(), ..of(&cluster) };
-    let mut found = control.documents(query).await?;
-    let more = found.len() > page.size;
-    found.truncate(page.size);
-    let token = found.last().filter(|_| more).map(|last| page.token_after(&(last.created, last.name.clone())));
-    let pools = found.iter().map(|document| Ok(Stored::<NodePool>::decode(document)?.record.public));
-    Ok(ListAzureNodePoolsResponse {
-        azure_node_pools: pools.collect::<Result<_>>()?,
-        next_page_token: token.unwrap_or_default(),
-    })
+    let listing = Listing {
+        default_page_size: DEFAULT_PAGE_SIZE,
+        ..Listing::under(&cluster.name(), request.page_size, &request.page_token)
+    };
+    let (azure_node_pools, next_page_token) = listing.page::<NodePool>(&control).await?;
+    Ok(ListAzureNodePoolsResponse { azure_node_pools, next_page_token })
 }
 
 pub(crate) async fn update(control: Control, request: UpdateAzureNodePoolRequest) -> Result<longrunning::Operation> {

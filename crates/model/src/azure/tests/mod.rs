@@ -1,3 +1,5 @@
+mod pools;
+
 use std::collections::BTreeSet;
 use std::time::{Duration, UNIX_EPOCH};
 
