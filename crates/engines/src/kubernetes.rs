@@ -148,7 +148,7 @@ pub fn kubelet_config(pool: &NodePool, authority: &Path) -> String {
         "authentication": {
             "anonymous": {"enabled": false},
             "webhook": {"enabled": true},
-            "x509": {"clientCAFile": text(authority.to_owned())},
+            "x509": {"clientCAFile": text(authority)},
         },
         "authorization": {"mode": "Webhook"},
         "clusterDomain": "cluster.local",
