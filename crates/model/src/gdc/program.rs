@@ -1,0 +1,79 @@
+//! From an application's configuration to a workload.
+
+use hearth_aip::error::Problems;
+use hearth_aip::{Error, Result};
+use hearth_api::gdc::spark_application::Config;
+use hearth_api::gdc::spark_application_config::Driver;
+use hearth_api::gdc::spark_sql_application_config::Queries;
+
+use super::checks::count;
+use crate::workload::{Program, Script, Workload};
+
+pub(super) fn workload(config: Option<Config>) -> Result<Workload> {
+    let missing = |what| Err(Error::invalid(format!("The application must have {what}")));
+    let workload = match config {
+        Some(Config::SparkApplicationConfig(spark)) => Workload {
+            args: spark.args,
+            jars: spark.jar_file_uris,
+            files: spark.file_uris,
+            archives: spark.archive_uris,
+            ..Workload::of(match spark.driver {
+                Some(Driver::MainJarFileUri(uri)) if !uri.is_empty() => Program::Jar { uri },
+                Some(Driver::MainClass(name)) if !name.is_empty() => Program::Class { name },
+                _ => return missing("sparkApplicationConfig.mainClass or mainJarFileUri"),
+            })
+        },
+        Some(Config::PysparkApplicationConfig(python)) => Workload {
+            args: python.args,
+            jars: python.jar_file_uris,
+            python_files: python.python_file_uris,
+            files: python.file_uris,
+            archives: python.archive_uris,
+            ..Workload::of(Program::Python { uri: python.main_python_file_uri })
+        },
+        Some(Config::SparkSqlApplicationConfig(sql)) => Workload {
+            jars: sql.jar_file_uris,
+            ..Workload::of(Program::Sql {
+                script: match sql.queries {
+                    Some(Queries::QueryFileUri(uri)) if !uri.is_empty() => Script::File { uri },
+                    Some(Queries::QueryList(list)) if !list.queries.is_empty() => Script::Queries(list.queries),
+                    _ => return missing("sparkSqlApplicationConfig.queryFileUri or queryList.queries"),
+                },
+                variables: sql.script_variables,
+            })
+        },
+        Some(Config::SparkRApplicationConfig(_)) => {
+            return Err(Error::invalid("Hearth refuses sparkRApplicationConfig: it has no engine for SparkR."));
+        }
+        None => return missing("sparkApplicationConfig, pysparkApplicationConfig or sparkSqlApplicationConfig"),
+    };
+    let workload = workload.without_generations();
+    check(&workload).map(|()| workload)
+}
+
+fn check(workload: &Workload) -> Result<()> {
+    let mut problems = Problems::default();
+    problems.check(count("args", workload.args.len()));
+    for (field, uris) in [
+        ("jarFileUris", &workload.jars),
+        ("pythonFileUris", &workload.python_files),
+        ("fileUris", &workload.files),
+        ("archiveUris", &workload.archives),
+    ] {
+        problems.check(count(field, uris.len()));
+        problems.require(!uris.iter().any(String::is_empty), || format!("{field} has an empty entry"));
+    }
+    match &workload.program {
+        Program::Python { uri } => problems.require(uri.ends_with(".py"), || {
+            "pysparkApplicationConfig.mainPythonFileUri must be a .py file".to_owned()
+        }),
+        Program::Sql { script, variables } => {
+            problems.check(count("scriptVariables", variables.len()));
+            if let Script::Queries(queries) = script {
+                problems.check(count("queryList.queries", queries.len()));
+            }
+        }
+        Program::Jar { .. } | Program::Class { .. } => {}
+    }
+    problems.into_result()
+}
