@@ -16,6 +16,7 @@ import java.util.Map;
 import java.util.Set;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
+import org.apache.commons.lang3.exception.ExceptionUtils;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.LocalFileSystem;
@@ -148,7 +149,9 @@ final class Inputs {
     } catch (FileNotFoundException error) {
       throw new JobError("File not found: " + uri);
     } catch (IOException | IllegalArgumentException error) {
-      throw new JobError("Could not read " + uri + ": " + error.getMessage());
+      // The connector's own message does not say that, for one, the server could not be reached.
+      Throwable cause = ExceptionUtils.getRootCause(error);
+      throw new JobError("Could not read " + uri + ": " + cause.getMessage());
     }
     // As Spark does for the executors' copies.
     target.toFile().setExecutable(true);
