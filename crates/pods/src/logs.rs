@@ -41,10 +41,13 @@ pub async fn copy_to_the_end(api: &Api, unit: &Arc<Unit>) -> io::Result<Ending> 
             break unit.until(State::ending).await;
         }
         let before = copy.cursor;
-        let followed = copy.connect(true).await?;
-        is_followed_to_the_end = followed.is_ok();
-        if let Err(error) = followed {
-            tracing::debug!(unit = unit.id, %error, "lost a pod's log");
+        match copy.connect(true).await? {
+            Ok(()) => is_followed_to_the_end = true,
+            Err(error) => {
+                tracing::debug!(unit = unit.id, %error, "lost a pod's log");
+                // The log of a deleted pod may be gone before the watch has shown its end.
+                is_followed_to_the_end &= error.is_refusal() && copy.cursor == before;
+            }
         }
         if copy.cursor != before {
             backoff = Backoff::default();
@@ -134,8 +137,7 @@ impl Copy<'_> {
                 None => {}
             }
         }
-        self.unfinished = reader.unfinished().or(self.unfinished.take());
-        Ok(Ok(()))
+        Ok(reader.unfinished().map(|rest| self.unfinished = rest.or(self.unfinished.take())).map_err(Error::refusal))
     }
 
     async fn append(&mut self, bytes: Vec<u8>, position: Position) -> io::Result<()> {

@@ -8,6 +8,9 @@ use jiff::Timestamp;
 /// The rest of a longer line is dropped, so that a program cannot fill the server's memory.
 pub const MAX_LINE_BYTES: usize = 16 << 20;
 pub const GAP_NOTE: &[u8] = b"Kubernetes rotated the log while Hearth was not connected: lines may be missing here.\n";
+/// What the kubelet adds to a log that it has sent whole, if the container is removed before it notices the end.
+const CONTAINER_GONE: &[u8] = b"rpc error: code = NotFound";
+const MAX_COMPLAINT_CHARS: usize = 500;
 /// How far a line's time may be behind that of a line before it.
 const MAX_DISORDER_SECONDS: i64 = 5;
 
@@ -52,7 +55,8 @@ impl Reader {
         for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
             let text = piece.strip_suffix(b"\n");
             let room = MAX_LINE_BYTES.saturating_sub(self.line.len());
-            self.line.extend(text.unwrap_or(piece).iter().take(room));
+            let kept = text.unwrap_or(piece);
+            self.line.extend_from_slice(&kept[..kept.len().min(room)]);
             if text.is_some() {
                 self.line.push(b'\n');
                 self.take_line(&mut new);
@@ -62,10 +66,18 @@ impl Reader {
     }
 
     /// The last line, if it is new and has no line break. Until the program has ended, more of it may come.
-    pub fn unfinished(mut self) -> Option<Vec<u8>> {
+    ///
+    /// The kubelet answers before it opens the log, so a failure comes as text, which is given as the error.
+    pub fn unfinished(mut self) -> Result<Option<Vec<u8>>, String> {
+        if let Some(at) = self.line.windows(CONTAINER_GONE.len()).rposition(|text| text == CONTAINER_GONE) {
+            self.line.truncate(at);
+        }
+        if !self.line.is_empty() && split_time(&self.line).is_none() {
+            return Err(String::from_utf8_lossy(&self.line).chars().take(MAX_COMPLAINT_CHARS).collect());
+        }
         let mut new = Vec::new();
         self.take_line(&mut new);
-        (!new.is_empty()).then_some(new)
+        Ok((!new.is_empty()).then_some(new))
     }
 
     fn take_line(&mut self, new: &mut Vec<u8>) {
@@ -90,4 +102,90 @@ fn split_time(line: &[u8]) -> Option<(i64, &[u8])> {
     let space = line.iter().position(|byte| *byte == b' ')?;
     let time: Timestamp = std::str::from_utf8(&line[..space]).ok()?.parse().ok()?;
     Some((time.as_nanosecond().try_into().ok()?, &line[space + 1..]))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::sample::Index;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    type Line = (i64, String);
+
+    /// Runs of lines that share a time. With `disorder`, a run's time may be up to that many seconds behind.
+    fn log(disorder: i64) -> impl Strategy<Value = Vec<Line>> {
+        let run = (0..3i64, 0..=disorder, prop::collection::vec("[a \r]{0,3}", 1..4));
+        prop::collection::vec(run, 1..12).prop_map(|runs| {
+            let mut clock = 1_800_000_000;
+            let lines = runs.into_iter().zip(0..).flat_map(|((step, behind, texts), nanoseconds)| {
+                clock += step;
+                let time = (clock - behind) * 1_000_000_000 + nanoseconds;
+                texts.into_iter().map(move |text| (time, text + "\n"))
+            });
+            lines.collect()
+        })
+    }
+
+    /// What the kubelet sends of a file.
+    fn served(file: &[Line], position: Position) -> Vec<u8> {
+        let lines = file.iter().map(|(time, text)| (Timestamp::from_nanosecond((*time).into()).unwrap(), text));
+        let wanted = lines.filter(|(time, _)| position.since().is_none_or(|since| *time >= since));
+        wanted.flat_map(|(time, text)| format!("{time:.9} {text}").into_bytes()).collect()
+    }
+
+    fn text(lines: &[Line]) -> Vec<u8> {
+        lines.iter().flat_map(|(_, text)| text.bytes()).collect()
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn connections_cut_anywhere_copy_each_line_once(
+            file in log(MAX_DISORDER_SECONDS),
+            cuts in prop::collection::vec(any::<Index>(), 0..6),
+            piece in 1..90usize,
+        ) {
+            let (mut output, mut position) = (Vec::new(), Position::default());
+            for cut in cuts.iter().map(Some).chain([None, None]) {
+                let bytes = served(&file, position);
+                let mut reader = Reader::new(position);
+                let sent = &bytes[..cut.map_or(bytes.len(), |cut| cut.index(bytes.len() + 1))];
+                sent.chunks(piece).for_each(|chunk| output.extend(reader.read(chunk)));
+                position = reader.position;
+            }
+            prop_assert_eq!(output, text(&file));
+        }
+
+        #[test]
+        fn an_unseen_rotation_is_noted_and_the_new_file_is_whole(lines in log(0), at: Index) {
+            let rotated_at = lines[at.index(lines.len())].0;
+            let (old, new) = lines.split_at(lines.partition_point(|(time, _)| *time <= rotated_at));
+            let mut first = Reader::new(Position::default());
+            first.read(&served(old, first.position));
+            let note = if new.is_empty() { &[] } else { GAP_NOTE };
+            let read = Reader::new(first.position).read(&served(new, first.position));
+            prop_assert_eq!(read, [note, &text(new)].concat());
+        }
+
+        #[test]
+        fn lines_with_no_time_are_not_output(bytes in "[a-z0-9 :\n-]{0,60}") {
+            let mut reader = Reader::new(Position::default());
+            prop_assert!(reader.read(bytes.as_bytes()).is_empty());
+            let complaint = bytes.rsplit('\n').next().filter(|rest| !rest.is_empty());
+            prop_assert_eq!(reader.unfinished(), complaint.map_or(Ok(None), |rest| Err(rest.to_owned())));
+        }
+    }
+
+    #[test]
+    fn an_endless_line_is_cut_and_an_unfinished_one_is_held_back() {
+        let mut reader = Reader::new(Position::default());
+        let stamp = b"2027-01-01T00:00:00Z ";
+        let read =
+            reader.read(&[stamp, &vec![b'x'; MAX_LINE_BYTES][..], b"\n", stamp, b"rest", CONTAINER_GONE].concat());
+        assert_eq!(read.len(), MAX_LINE_BYTES - stamp.len() + 1);
+        assert_eq!(reader.unfinished().unwrap().unwrap(), b"rest");
+    }
 }

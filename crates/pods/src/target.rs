@@ -106,3 +106,50 @@ fn client(mut kubeconfig: Kubeconfig) -> Result<Client, String> {
 fn first_line(error: impl Display) -> String {
     error.to_string().lines().next().unwrap_or_default().to_owned()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn kubeconfig(cluster: &str) -> String {
+        format!(
+            "clusters: [{{name: c, cluster: {{{cluster}}}}}]\nusers: [{{name: u, user: {{token: secret}}}}]\n\
+             contexts: [{{name: c, context: {{cluster: c, user: u}}}}]\ncurrent-context: c\n"
+        )
+    }
+
+    #[tokio::test]
+    async fn a_bad_kubeconfig_is_refused_by_name_and_not_quoted() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("config");
+        for (text, cause) in [
+            (None, "No such file"),
+            (Some("users: [{token: secret".to_owned()), "YAML"),
+            (Some("clusters: []".to_owned()), "current context"),
+            (Some(kubeconfig("server: 'localhost:1'")), "not an https:// address"),
+            (Some(kubeconfig("server: 'https://127.0.0.1:1', proxy-url: 'http://127.0.0.1:1'")), "proxy-url"),
+            (Some(kubeconfig("server: 'https://127.0.0.1:1', certificate-authority: absent.pem")), "absent.pem"),
+        ] {
+            text.inspect(|text| std::fs::write(&path, text).unwrap());
+            let error = Target::from_kubeconfig(&path).await.err().unwrap();
+            let message = error.to_string();
+            assert!(error.is_refusal() && message.contains(path.to_str().unwrap()), "{message}");
+            assert!(message.contains(cause) && !message.contains("secret"), "{message}");
+        }
+    }
+
+    #[tokio::test]
+    async fn a_server_that_is_down_is_no_refusal_and_a_bad_name_is() {
+        // Bound and not listening, so connections are turned away.
+        let socket = tokio::net::TcpSocket::new_v4().unwrap();
+        socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, kubeconfig(&format!("server: 'http://{}'", socket.local_addr().unwrap()))).unwrap();
+        let target = Target::from_kubeconfig(file.path()).await.unwrap();
+        let error = target.require_namespace("spark").await.unwrap_err();
+        assert!(!error.is_refusal() && error.to_string().contains("Connection refused"), "{error}");
+        for name in ["", "a/b", "A", "-a", &"a".repeat(64)] {
+            assert!(target.ensure_namespace(name).await.unwrap_err().is_refusal());
+        }
+    }
+}

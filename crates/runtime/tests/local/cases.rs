@@ -1,23 +1,22 @@
+//! What only the local back end promises.
+
 use std::fs::{self, File};
-use std::io::{ErrorKind, Read};
+use std::io::Read;
 use std::net::{TcpListener, TcpStream};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
-use std::pin::Pin;
 use std::process::Command;
-use std::sync::Arc;
 use std::time::Duration;
 
 use hearth_runtime::shim::OUTPUT_LIMIT;
 use hearth_runtime::{Exit, LocalRuntime, Observation, Runtime, Start, UnitSpec};
 use rustix::process::{Signal, kill_current_process_group};
 use tempfile::TempDir;
-use tokio::task::JoinSet;
 
+use crate::common::waits::code;
+use crate::common::{Case, HOUR};
 use crate::support::*;
-
-type Case = Pin<Box<dyn Future<Output = ()> + Send>>;
 
 macro_rules! cases {
     ($($name:ident)*) => { vec![$((stringify!($name), Box::pin($name()) as Case)),*] };
@@ -25,31 +24,27 @@ macro_rules! cases {
 
 pub fn all() -> Vec<(&'static str, Case)> {
     cases! {
-        exit_code_outlives_the_runtime
+        shim_records_the_exit_by_itself
         stop_completes_after_the_server_is_killed
-        launching_twice_runs_once
-        stop_before_launch_leaves_a_tombstone
-        ignored_stop_ends_in_a_kill
+        stray_shim_runs_nothing
+        later_stop_shortens_the_grace
         escaped_descendants_are_gone_at_exit
         killed_shim_is_lost_without_survivors
         killed_shim_leaves_no_unmarked_program
         first_connection_starts_the_program
         waiting_unit_can_be_stopped
-        failures_to_start_give_the_cause
+        relative_program_and_taken_port_do_not_start
         adopted_unit_announces_report_and_output
         reading_causes_no_events
-        chatty_output_is_whole
         output_past_the_limit_ends_the_unit
         files_are_private_and_the_environment_is_exact
-        bad_input_is_refused
-        remove_kills_and_forgets
+        remove_leaves_no_process_or_file
         shim_inherits_nothing_and_is_reaped
         replaced_binary_still_launches
         broken_shim_is_an_error
     }
 }
 
-const HOUR: Duration = Duration::from_secs(3600);
 const KILLED: Observation = Observation::Exited(Exit::Signal(9));
 /// Prints four process ids: two in sessions of their own, one without the environment, and the script's.
 const FAMILY: &str = "setsid sh -c 'echo $$; exec sleep 300' &
@@ -57,7 +52,7 @@ const FAMILY: &str = "setsid sh -c 'echo $$; exec sleep 300' &
     env -i /bin/sh -c 'echo $$; exec /bin/sleep 300' &
     echo $$";
 
-async fn exit_code_outlives_the_runtime() {
+async fn shim_records_the_exit_by_itself() {
     let (folder, runtime) = fresh();
     runtime.ensure(ID, &script("echo out; echo err > /dev/stderr; await go; exit 42")).await.unwrap();
     let work = runtime.work_dir(ID);
@@ -68,9 +63,6 @@ async fn exit_code_outlives_the_runtime() {
     let runtime = open(folder.path());
     assert_eq!(runtime.observe(ID).await.unwrap(), code(42));
     assert_eq!(output(&runtime).await, "out\nerr\n");
-    assert_eq!(runtime.output_len(ID).await.unwrap(), 8);
-    assert_eq!(runtime.output(ID, 4, 2).await.unwrap(), b"er");
-    assert_eq!(runtime.output(ID, u64::MAX, 2).await.unwrap(), b"");
 }
 
 /// Runs as the leader of a process group of its own, which it kills.
@@ -90,43 +82,19 @@ async fn stop_completes_after_the_server_is_killed() {
     assert_eq!(end(&open(folder.path())).await, KILLED);
 }
 
-async fn launching_twice_runs_once() {
+async fn stray_shim_runs_nothing() {
     let (folder, runtime) = fresh();
-    let (runtime, spec) = (Arc::new(runtime), script("echo once; await go"));
-    let mut tasks = JoinSet::new();
-    for _ in 0..6 {
-        let (runtime, spec) = (Arc::clone(&runtime), spec.clone());
-        tasks.spawn(async move {
-            assert_ne!(runtime.observe(ID).await.unwrap(), Observation::Lost);
-            runtime.ensure(ID, &spec).await.unwrap();
-            for _ in 0..50 {
-                let seen = runtime.observe(ID).await.unwrap();
-                assert!(matches!(seen, Observation::Pending | Observation::Running { .. }), "{seen:?}");
-            }
-        });
-    }
-    tasks.join_all().await;
+    runtime.ensure(ID, &script("echo once; await go")).await.unwrap();
     let stray_shim = || Command::new(std::env::current_exe().unwrap()).arg("shim").arg(folder.path().join(ID)).status();
     assert!(stray_shim().unwrap().success());
     lines(&runtime, 1).await;
     signal(&runtime, "go");
     assert_eq!(end(&runtime).await, code(0));
     assert!(stray_shim().unwrap().success());
-    runtime.ensure(ID, &spec).await.unwrap();
     assert_eq!(output(&runtime).await, "once\n");
 }
 
-async fn stop_before_launch_leaves_a_tombstone() {
-    let (folder, runtime) = fresh();
-    assert_eq!(runtime.observe(ID).await.unwrap(), Observation::Absent);
-    runtime.stop(ID, HOUR).await.unwrap();
-    let runtime = open(folder.path());
-    runtime.ensure(ID, &script("echo ran")).await.unwrap();
-    assert_eq!(not_started(&runtime).await, "stopped before it started");
-    assert_eq!(output(&runtime).await, "");
-}
-
-async fn ignored_stop_ends_in_a_kill() {
+async fn later_stop_shortens_the_grace() {
     let (_folder, runtime) = fresh();
     runtime.ensure(ID, &script("exec 2> /dev/null; trap 'echo warned' TERM; echo ready; await never")).await.unwrap();
     lines(&runtime, 1).await;
@@ -199,14 +167,12 @@ async fn waiting_unit_can_be_stopped() {
     assert_eq!(output(&runtime).await, "");
 }
 
-async fn failures_to_start_give_the_cause() {
+async fn relative_program_and_taken_port_do_not_start() {
     let (_folder, runtime) = fresh();
     let taken = TcpListener::bind("127.0.0.1:0").unwrap();
     let start = Start::OnFirstConnection { port: taken.local_addr().unwrap().port() };
     for (spec, cause) in [
-        (UnitSpec { argv: vec!["/no/such".into()], ..UnitSpec::default() }, "/no/such: No such file"),
         (UnitSpec { argv: vec!["sh".into()], ..UnitSpec::default() }, "not absolute"),
-        (UnitSpec::default(), "argv is empty"),
         (UnitSpec { start, ..script("true") }, "could not listen"),
     ] {
         runtime.ensure(ID, &spec).await.unwrap();
@@ -255,15 +221,6 @@ async fn reading_causes_no_events() {
     runtime.remove("fence").await.unwrap();
 }
 
-async fn chatty_output_is_whole() {
-    let (_folder, runtime) = fresh();
-    let mut unread = runtime.changes();
-    runtime.ensure(ID, &script("i=0; while [ $i -lt 50000 ]; do echo line; i=$((i + 1)); done")).await.unwrap();
-    assert_eq!(end(&runtime).await, code(0));
-    assert_eq!(runtime.output_len(ID).await.unwrap(), 250_000);
-    assert_eq!(unread.recv().await.expect("the channel was not flooded"), ID);
-}
-
 async fn output_past_the_limit_ends_the_unit() {
     let (_folder, runtime) = fresh();
     runtime.ensure(ID, &script("await go; exec yes")).await.unwrap();
@@ -296,36 +253,15 @@ async fn files_are_private_and_the_environment_is_exact() {
     assert_eq!(["conf", ".", "..", "../.."].map(mode), [0o700; 4]);
 }
 
-async fn bad_input_is_refused() {
-    let (_folder, runtime) = fresh();
-    for id in ["", "..", "a/b", "A", &"a".repeat(129)] {
-        assert_eq!(runtime.ensure(id, &script("true")).await.unwrap_err().source.kind(), ErrorKind::InvalidInput);
-        assert!(runtime.remove(id).await.is_err());
-    }
-    for path in ["", "../x", "a/../../x", runtime.work_dir("other").to_str().unwrap()] {
-        let spec = UnitSpec { files: [(path.into(), String::new())].into(), ..script("true") };
-        assert!(runtime.ensure(ID, &spec).await.unwrap_err().to_string().contains("files:"));
-    }
-    assert!(runtime.list().await.unwrap().is_empty());
-}
-
-async fn remove_kills_and_forgets() {
+async fn remove_leaves_no_process_or_file() {
     let (folder, runtime) = fresh();
     let text = format!("trap '' TERM; mkdir -p a/b; chmod 500 a; {FAMILY}; await never");
     runtime.ensure(ID, &script(&text)).await.unwrap();
     let family = lines(&runtime, 4).await;
-    assert_eq!(runtime.list().await.unwrap(), [ID]);
-    runtime.remove(ID).await.unwrap();
     runtime.remove(ID).await.unwrap();
     assert!(!family.iter().any(|pid| is_running(pid)));
     assert_eq!(runtime.observe(ID).await.unwrap(), Observation::Absent);
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 0);
-
-    runtime.ensure(ID, &script("await go; echo again; await never")).await.unwrap();
-    signal(&runtime, "go");
-    assert_eq!(lines(&runtime, 1).await, ["again"]);
-    runtime.stop(ID, HOUR).await.unwrap();
-    assert_eq!(end(&runtime).await, Observation::Exited(Exit::Signal(15)));
 }
 
 async fn shim_inherits_nothing_and_is_reaped() {

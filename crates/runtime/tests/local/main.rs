@@ -2,34 +2,30 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod cases;
+#[path = "../common/mod.rs"]
+mod common;
 mod support;
 
 use std::path::Path;
 use std::process::ExitCode;
-use std::time::Duration;
-
-const TIMEOUT: Duration = Duration::from_secs(120);
+use std::sync::Arc;
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["shim", folder] => hearth_runtime::shim::run(Path::new(folder)).unwrap(),
         ["server", folder] => tokio::runtime::Runtime::new().unwrap().block_on(cases::doomed_server(Path::new(folder))),
-        _ => return run_cases(&arguments),
+        _ => return run_cases(),
     }
     ExitCode::SUCCESS
 }
 
-fn run_cases(arguments: &[String]) -> ExitCode {
-    let filter = arguments.iter().find(|argument| !argument.starts_with('-'));
+fn run_cases() -> ExitCode {
+    let mut all = common::cases::all(&(Arc::new(support::Local) as _));
+    all.extend(cases::all());
     let tokio = tokio::runtime::Runtime::new().unwrap();
-    let (mut passed, mut failed) = (0, 0);
-    for (name, case) in cases::all().into_iter().filter(|(name, _)| filter.is_none_or(|part| name.contains(part))) {
-        let outcome = tokio.block_on(tokio.spawn(async { tokio::time::timeout(TIMEOUT, case).await.unwrap() }));
-        println!("test {name} ... {}", if outcome.is_ok() { "ok" } else { "FAILED" });
-        *(if outcome.is_ok() { &mut passed } else { &mut failed }) += 1;
-    }
+    // One at a time, since some cases count on which descriptors this process has open.
+    let exit = tokio.block_on(common::run(all, 1));
     tokio.shutdown_background();
-    println!("{passed} passed, {failed} failed");
-    if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    exit
 }

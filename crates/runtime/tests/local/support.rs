@@ -1,13 +1,37 @@
-//! Waits are driven by `changes()` alone, so every case also fails if an event is missing.
+//! Each case has a folder of its own, so its unit can have the same id as every other's.
 
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
-use hearth_runtime::{Exit, LocalRuntime, Observation, Runtime, UnitSpec};
+use hearth_runtime::{LocalRuntime, Observation, Runtime, UnitSpec};
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
+use crate::common::{BackEnd, waits};
+
 pub const ID: &str = "unit-1";
+
+pub struct Local;
+
+#[async_trait::async_trait]
+impl BackEnd for Local {
+    fn open(&self, folder: &Path) -> Arc<dyn Runtime> {
+        Arc::new(open(folder))
+    }
+
+    fn new_id(&self) -> String {
+        ID.into()
+    }
+
+    fn script(&self, text: &str) -> UnitSpec {
+        script(text)
+    }
+
+    async fn signal(&self, _id: &str, work_dir: &Path, name: &str) {
+        std::fs::write(work_dir.join(name), "").unwrap();
+    }
+}
 
 pub fn open(folder: &Path) -> LocalRuntime {
     LocalRuntime::open(folder, vec![std::env::current_exe().unwrap().into(), "shim".into()]).unwrap()
@@ -35,44 +59,19 @@ pub fn signal(runtime: &LocalRuntime, name: &str) {
 }
 
 pub async fn output(runtime: &LocalRuntime) -> String {
-    String::from_utf8(runtime.output(ID, 0, usize::MAX).await.unwrap()).unwrap()
+    waits::output(runtime, ID).await
 }
 
 pub async fn lines(runtime: &LocalRuntime, count: usize) -> Vec<String> {
-    let mut changes = runtime.changes();
-    loop {
-        let text = output(runtime).await;
-        if text.matches('\n').count() >= count {
-            return text.lines().map(str::to_owned).collect();
-        }
-        changes.recv().await.unwrap();
-    }
-}
-
-pub async fn observed(runtime: &LocalRuntime, is_wanted: impl Fn(&Observation) -> bool) -> Observation {
-    let mut changes = runtime.changes();
-    loop {
-        let observation = runtime.observe(ID).await.unwrap();
-        if is_wanted(&observation) {
-            return observation;
-        }
-        changes.recv().await.unwrap();
-    }
+    waits::lines(runtime, ID, count).await
 }
 
 pub async fn end(runtime: &LocalRuntime) -> Observation {
-    observed(runtime, |seen| matches!(seen, Observation::Exited(_) | Observation::Lost)).await
-}
-
-pub fn code(code: i32) -> Observation {
-    Observation::Exited(Exit::Code(code))
+    waits::end(runtime, ID).await
 }
 
 pub async fn not_started(runtime: &LocalRuntime) -> String {
-    match end(runtime).await {
-        Observation::Exited(Exit::NotStarted(cause)) => cause,
-        other => panic!("{other:?}"),
-    }
+    waits::not_started(runtime, ID).await
 }
 
 pub async fn port(runtime: &LocalRuntime) -> u16 {

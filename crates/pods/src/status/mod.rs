@@ -163,3 +163,6 @@ fn explained(what: &str, detail: &str) -> String {
         detail => format!("{what}: {detail}"),
     }
 }
+
+#[cfg(test)]
+mod tests;
