@@ -1,26 +1,25 @@
 //! The service account with which a Spark driver makes its executors.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-
 use serde_json::json;
+use tokio::sync::Mutex;
 
 use crate::Error;
-use crate::api::{Api, Kind};
+use crate::api::{Api, Kind, timely};
 
 /// The name of the ServiceAccount, and of its Role and RoleBinding. They are made for the first pod that names it.
 pub const SERVICE_ACCOUNT: &str = "hearth-spark";
 
 #[derive(Default)]
 pub struct Account {
-    is_provided: AtomicBool,
+    is_provided: Mutex<bool>,
 }
 
 impl Account {
     pub async fn provide(&self, api: &Api) -> Result<(), Error> {
-        if self.is_provided.load(Ordering::Relaxed) {
+        let mut is_provided = timely(async { Ok(self.is_provided.lock().await) }).await?;
+        if *is_provided {
             return Ok(());
         }
-        // The first callers all do this, since behind a lock they would wait out one another's timeouts.
         let rules = json!([{
             "apiGroups": [""],
             "resources": ["pods", "services", "configmaps", "persistentvolumeclaims"],
@@ -33,11 +32,11 @@ impl Account {
         api.create_if_missing(Kind::Role, SERVICE_ACCOUNT, json!({"rules": rules})).await?;
         api.create_if_missing(Kind::RoleBinding, SERVICE_ACCOUNT, binding).await?;
         api.create_if_missing(Kind::ServiceAccount, SERVICE_ACCOUNT, json!({})).await?;
-        self.is_provided.store(true, Ordering::Relaxed);
+        *is_provided = true;
         Ok(())
     }
 
-    pub fn note_missing(&self) {
-        self.is_provided.store(false, Ordering::Relaxed);
+    pub async fn note_missing(&self) {
+        *self.is_provided.lock().await = false;
     }
 }

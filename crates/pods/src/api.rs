@@ -121,11 +121,8 @@ impl Api {
 
     async fn send<T: DeserializeOwned>(&self, method: Method, path: String, body: Option<&Value>) -> Result<T, Error> {
         let request = request(method, path, body)?;
-        let text = timely(async {
-            let _permit = self.in_flight.acquire().await;
-            Ok(self.client.request_text(request).await?)
-        })
-        .await?;
+        let _permit = timely(async { Ok(self.in_flight.acquire().await) }).await?;
+        let text = timely(async { Ok(self.client.request_text(request).await?) }).await?;
         // Parsed here, because `kube` logs the whole of an answer that it cannot parse, and that may be a Secret.
         serde_json::from_str(&text).map_err(|error| Error::passing(format!("the answer is not Kubernetes': {error}")))
     }

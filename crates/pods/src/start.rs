@@ -64,7 +64,7 @@ async fn create_pod(shared: &Shared, pod: &Value) -> Result<Option<Object>, Erro
             shared.account.provide(&shared.api).await?;
         }
         match shared.api.create(Kind::Pod, pod).await {
-            Err(error) if will_exist && error.to_string().contains(&missing) => shared.account.note_missing(),
+            Err(error) if will_exist && error.to_string().contains(&missing) => shared.account.note_missing().await,
             other => return other,
         }
         backoff.pause().await;
