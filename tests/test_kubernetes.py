@@ -4,6 +4,7 @@ import json
 import os
 import re
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -35,9 +36,10 @@ def create_instance(server, name, cluster):
 @pytest.fixture(scope="module")
 def edge(tmp_path_factory):
     folder = tmp_path_factory.mktemp("edge")
+    archive = folder / "spark.tar"
+    writing = ThreadPoolExecutor().submit(run, [HEARTH, "engines", "image", "--output", archive], OUTSIDE)
     with joined(folder, "--batch-target", "edge/work") as edge:
-        archive = folder / "spark.tar"
-        run([HEARTH, "engines", "image", "--output", archive], OUTSIDE)
+        writing.result()
         edge.node.load(archive)
         archive.unlink()
         edge.kubectl("create", "namespace", "work")

@@ -40,6 +40,10 @@ pub fn corpus(folder: &Path) -> Result<()> {
     run(with_hearth(&clients::install()?)?.arg("tests.corpus").arg(folder))
 }
 
+pub fn bench_pods() -> Result<()> {
+    run(with_hearth(&clients::install()?)?.arg("tests.bench_pods"))
+}
+
 fn cargo() -> Command {
     let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
     // Build scripts watch the variables that `cargo run` gave this program, and would run again on each change.

@@ -27,6 +27,8 @@ enum Task {
     Lint,
     /// Import a folder of published files with gcloud, and compare each outcome with the folder's INDEX.tsv
     Corpus { folder: PathBuf },
+    /// Time 200 applications from request to driver pod, beside spark-submit in cluster mode
+    BenchPods,
     /// Regenerate crates/api from Google's API definitions (needs npm)
     Generate,
     /// Solve the conda environments again and rewrite their locks (needs micromamba)
@@ -38,6 +40,7 @@ fn main() -> Result<()> {
         Task::Test { full, pytest_args } => check::test(full, &pytest_args),
         Task::Lint => check::lint(),
         Task::Corpus { folder } => check::corpus(&folder),
+        Task::BenchPods => check::bench_pods(),
         Task::Generate => generate::run(),
         Task::Lock => lock::run(),
     }

@@ -11,7 +11,7 @@ use hearth_model::unit::{Action, Readiness, Unit};
 use hearth_model::workload::Workload;
 use hearth_store::Key;
 
-use crate::reconcile::Next;
+use crate::reconcile::{Next, RETRY_AFTER};
 use crate::targets::{Missing, Site};
 use crate::{Control, units};
 
@@ -68,10 +68,17 @@ impl Driver<'_> {
     /// `unwanted` is not waited for when its target is missing.
     pub async fn observe(&self, owner: &Key, unwanted: bool) -> Result<(Unit, Next)> {
         self.control.watch_units(units::owner_uuid(&self.unit), owner);
-        let (runtime, unit) = match &self.site {
-            Ok(site) => (&site.runtime, units::observe(&*site.runtime, &self.unit).await?),
+        let (runtime, on_host) = match &self.site {
+            Ok(site) => (&site.runtime, site.pods.is_none()),
             Err(missing) if missing.is_deleted() || unwanted => return Ok((Unit::Failed(missing.to_string()), None)),
             Err(missing) => return Ok((Unit::Held(missing.to_string()), None)),
+        };
+        let unit = match units::observe(&**runtime, &self.unit).await {
+            // The pass goes on, so that the status has the reason, and a cancel or a deadline is recorded.
+            Err(error) if !on_host => {
+                return Ok((Unit::Held(error.message), Some(self.control.clock.now() + RETRY_AFTER)));
+            }
+            unit => unit?,
         };
         let output = (&self.location, self.output_uri.as_str());
         let next = self.control.publish_output(&**runtime, &self.unit, output, unit.has_ended()).await?;
@@ -92,7 +99,12 @@ impl Driver<'_> {
         match (action, launch) {
             (Action::Start, Some(launch)) => return self.start(site, launch).await,
             (Action::Stop, _) => units::stop(&*site.runtime, &self.unit).await?,
-            (Action::Remove(unit), _) => self.control.remove_from(&*site.runtime, &unit).await?,
+            (Action::Remove(unit), _) => {
+                // No later pass may know of this unit: its job may have restarted, or its owner been deleted.
+                if self.control.remove_from(&*site.runtime, &unit).await.is_err() {
+                    units::remove_in_time(&site.runtime, unit);
+                }
+            }
             (Action::Wait | Action::Start, _) => {}
         }
         Ok(None)

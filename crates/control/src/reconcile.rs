@@ -16,10 +16,10 @@ use hearth_store::{Document, Key, Query};
 use tokio::task::JoinSet;
 
 use crate::records::{Record, is_conflict, tag};
-use crate::units::owner_uuid;
+use crate::units::{owner_uuid, remove_in_time};
 use crate::{Control, azure, clusters, gdc, jobs, runs, workflows};
 
-const RETRY_AFTER: Duration = Duration::from_secs(2);
+pub(crate) const RETRY_AFTER: Duration = Duration::from_secs(2);
 const RECONCILED: [&[&str]; 3] =
     [&[Cluster::KIND, Job::KIND, Batch::KIND, Workflow::KIND], azure::RECONCILED, gdc::RECONCILED];
 
@@ -69,11 +69,7 @@ impl Control {
         }
         // Their API server may be one that a pass has yet to start.
         for (runtime, unit) in pods.into_iter().filter(|(_, unit)| !owners.contains(owner_uuid(unit))) {
-            tokio::spawn(async move {
-                while runtime.remove(&unit).await.is_err() {
-                    tokio::time::sleep(10 * RETRY_AFTER).await;
-                }
-            });
+            remove_in_time(&runtime, unit);
         }
         Ok(())
     }

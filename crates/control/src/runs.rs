@@ -32,7 +32,7 @@ pub(crate) fn tags(run: &impl Run) -> Tags {
     tags
 }
 
-/// A run that has ended has nothing left of its driver once this has returned.
+/// Once this has returned, a run that has ended has nothing left of its driver, unless its API server is out of reach.
 pub(crate) async fn reconcile<R: Reported>(control: &Control, key: &Key) -> Result<Next> {
     let Some(mut run) = control.find::<R>(&key.name).await? else { return Ok(None) };
     let before = run.driver().clone();

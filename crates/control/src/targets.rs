@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::fmt;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use hearth_aip::{Code, Error, Result};
 use hearth_model::azure::{ControlPlane, State};
@@ -14,18 +14,20 @@ use hearth_pods::{PodRuntime, Target};
 use hearth_runtime::Runtime;
 use hearth_store::Query;
 use tokio::fs;
-use tokio::sync::Mutex;
+use tokio::sync::OnceCell;
 use tokio::sync::broadcast::error::RecvError;
 
-use crate::Control;
 use crate::auth::digest;
 use crate::records::Record;
+use crate::{Control, lock};
 
 const IN_CLUSTER: &str = "https://kubernetes.default.svc";
 const PLACEMENT_FILE: &str = "placement.json";
 
 #[derive(Default)]
-pub(crate) struct Runtimes(Mutex<HashMap<Placement, Arc<dyn Runtime>>>);
+pub(crate) struct Runtimes(Mutex<HashMap<Placement, OpenedOnce>>);
+
+type OpenedOnce = Arc<OnceCell<Arc<dyn Runtime>>>;
 
 /// A place where drivers run.
 pub(crate) struct Site {
@@ -117,20 +119,14 @@ impl Control {
         let Some(placement) = placement else {
             return Ok(Ok(Site { runtime: self.config.runtime.clone(), pods: None }));
         };
-        let mut runtimes = self.runtimes.0.lock().await;
         let api_server = match self.source(&placement.target).await? {
             Some(Source::Kubeconfig(_)) => IN_CLUSTER.to_owned(),
             Some(Source::Azure(cluster)) => format!("https://{}", cluster.public.endpoint),
-            None => {
-                runtimes.remove(placement);
-                return Ok(Err(Missing(placement.target.clone())));
-            }
+            None => return Ok(Err(Missing(placement.target.clone()))),
         };
-        let runtime = match runtimes.get(placement) {
-            Some(runtime) => runtime.clone(),
-            None => self.open_runtime(placement).await?,
-        };
-        runtimes.insert(placement.clone(), runtime.clone());
+        // Each has its own cell, since a kubeconfig's credential plugin can be slow.
+        let cell = lock(&self.runtimes.0).entry(placement.clone()).or_default().clone();
+        let runtime = cell.get_or_try_init(|| self.open_runtime(placement)).await?.clone();
         Ok(Ok(Site { runtime, pods: Some(Pods { namespace: placement.namespace.clone(), api_server }) }))
     }
 
@@ -153,11 +149,14 @@ impl Control {
 
     /// Ends the runtimes of an Azure cluster that has been deleted, and with them the work that was on it.
     pub(crate) async fn forget_target(&self, uid: &str) -> Result<()> {
-        let mut runtimes = self.runtimes.0.lock().await;
-        if runtimes.extract_if(|placement, _| placement.target.ends_with(uid)).count() > 0 {
-            self.wake_unfinished().await?;
-        }
-        Ok(())
+        lock(&self.runtimes.0).retain(|placement, _| !placement.target.ends_with(uid));
+        self.wake_unfinished().await.map(drop)
+    }
+
+    /// Why nothing can ever run at `placement` again, if that is so.
+    pub(crate) async fn target_deleted(&self, placement: &Placement) -> Result<Option<String>> {
+        let missing = Missing(placement.target.clone());
+        Ok((missing.is_deleted() && self.source(&placement.target).await?.is_none()).then(|| missing.to_string()))
     }
 
     async fn open_runtime(&self, placement: &Placement) -> Result<Arc<dyn Runtime>> {

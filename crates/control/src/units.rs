@@ -1,6 +1,7 @@
 //! The runtime's units, in the terms of the planners.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use hearth_aip::{Error, Result};
@@ -15,6 +16,7 @@ const TAIL_BYTES: usize = 64 << 10;
 const LAST_LINES: usize = 5;
 /// How long a unit has to end by itself once it is told to.
 const STOP_GRACE: Duration = Duration::from_secs(5);
+const REMOVAL_RETRY: Duration = Duration::from_secs(20);
 
 /// Every unit's id starts with the UUID of the resource that owns it.
 pub(crate) fn owner_uuid(unit: &str) -> &str {
@@ -93,6 +95,19 @@ pub(crate) async fn observe(runtime: &dyn Runtime, id: &str) -> Result<Unit> {
 
 pub(crate) async fn stop(runtime: &dyn Runtime, id: &str) -> Result<()> {
     runtime.stop(id, STOP_GRACE).await.map_err(Error::internal)
+}
+
+/// Keeps trying, in the background, for as long as the runtime is in use.
+pub(crate) fn remove_in_time(runtime: &Arc<dyn Runtime>, id: String) {
+    let runtime = Arc::downgrade(runtime);
+    tokio::spawn(async move {
+        while let Some(runtime) = runtime.upgrade() {
+            let Err(error) = runtime.remove(&id).await else { return };
+            drop(runtime);
+            tracing::warn!("{error}; trying again");
+            tokio::time::sleep(REMOVAL_RETRY).await;
+        }
+    });
 }
 
 async fn output_tail(runtime: &dyn Runtime, id: &str, bytes: usize) -> Result<Vec<u8>> {

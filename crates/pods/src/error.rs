@@ -36,7 +36,8 @@ impl From<kube::Error> for Error {
         match error {
             kube::Error::Api(status) => Self {
                 // A new quota forbids everything until its controller has counted what is in use.
-                is_refusal: matches!(status.code, 400..=407 | 410..=428)
+                // Credentials that have expired (401) can be renewed, and the work should wait for that.
+                is_refusal: matches!(status.code, 400 | 402..=407 | 410..=428)
                     && !status.message.contains("status unknown for quota"),
                 message: match status.code {
                     401 => "the Kubernetes API server does not accept the credentials".into(),

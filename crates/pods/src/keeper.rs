@@ -1,6 +1,7 @@
 //! Takes a unit from the creation of its pod to its recorded outcome. It acts only when the unit's state changes.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use hearth_runtime::{Exit, pod};
 
@@ -11,9 +12,31 @@ use crate::object::Object;
 use crate::status::{Outcome, Phase};
 use crate::unit::{SHORTEST_GRACE, State, Unit};
 
+/// How long after its grace a deleted pod's node may take to report its end.
+const NODE_PATIENCE: Duration = Duration::from_secs(60);
+/// Kubernetes' own, for a pod that someone else deletes.
+const DEFAULT_GRACE: u64 = 30;
+
 /// Never ends, since the pod of an attempt that was given up may appear at any time.
 pub async fn keep(api: &Api, unit: &Arc<Unit>) {
-    tokio::join!(steer(api, unit), conclude(api, unit), logs::announce_output(unit));
+    tokio::join!(steer(api, unit), conclude(api, unit), outwait_node(unit), logs::announce_output(unit));
+}
+
+/// A dead node never reports the end of its pods, and the finalizer would keep a deleted one for ever.
+async fn outwait_node(unit: &Arc<Unit>) {
+    let grace_once_deleted = |state: &State| {
+        let is_awaited = state.pod.as_ref()?.is_deleted() && state.ending().is_none() && state.record.outcome.is_none();
+        is_awaited.then(|| state.record.history.stop_grace.unwrap_or(DEFAULT_GRACE))
+    };
+    loop {
+        let grace = unit.until(grace_once_deleted).await;
+        let changed = unit.until(|state| (grace_once_deleted(state) != Some(grace)).then_some(()));
+        if tokio::time::timeout(Duration::from_secs(grace) + NODE_PATIENCE, changed).await.is_err()
+            && let Err(error) = unit.record_outcome(Outcome::Lost).await
+        {
+            tracing::warn!(unit = unit.id, %error, "could not give up on a pod");
+        }
+    }
 }
 
 async fn conclude(api: &Api, unit: &Arc<Unit>) {

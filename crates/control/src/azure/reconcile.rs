@@ -52,7 +52,8 @@ pub(super) async fn reconcile(control: &Control, key: &Key) -> Result<Next> {
     }
     if plan.gone {
         writes.push(cluster.delete());
-        return control.forget_cluster(&cluster.public.uid, writes).await.map(|()| None);
+        control.forget_cluster(&cluster.public.uid, writes).await?;
+        return control.forget_target(&cluster.public.uid).await.map(|()| None);
     }
     control.save(&mut cluster, writes).await?;
 

@@ -10,7 +10,7 @@ use hearth_store::{Key, Query, Write};
 
 use super::{active_jobs, changes, context, custom, diagnose, launch, operation};
 use crate::policies::{self, Policy};
-use crate::reconcile::Next;
+use crate::reconcile::{Next, RETRY_AFTER};
 use crate::records::{Record, Stored, tag};
 use crate::{Control, admission};
 
@@ -33,6 +33,11 @@ pub(crate) async fn reconcile(control: &Control, key: &Key) -> Result<Next> {
     }
 
     let install = engine(control, key, &mut cluster).await.map_err(|readiness| seen.engine = readiness).ok().flatten();
+    if let Some(placement) = &cluster.private.placement
+        && let Some(cause) = control.target_deleted(placement).await?
+    {
+        seen.engine = Readiness::Failed(cause);
+    }
     let plan = decide(control, &mut cluster, &seen).await?;
     for id in &plan.remove {
         keep_log(control, &cluster, id).await;
@@ -67,9 +72,16 @@ async fn engine(
     let install = cluster.private.placement.is_none().then(|| control.engine(key)).transpose()?;
     custom::await_tools(control, key, cluster)?;
     if !cluster.private.prepared {
-        let prepared = launch::prepare(control, cluster, install.clone()).await;
-        prepared.map_err(|error| Readiness::Failed(format!("The cluster could not be set up: {error}")))?;
-        cluster.private.prepared = true;
+        match launch::prepare(control, cluster, install.clone()).await {
+            Ok(()) => cluster.private.prepared = true,
+            // A virtual cluster's API server is out of reach for now.
+            Err(error) if error.code == Code::Unavailable => {
+                tracing::warn!("{}: {error}; trying again", key.name);
+                control.queue.wake_at(key.clone(), control.clock.now() + RETRY_AFTER);
+                return Err(Readiness::Installing);
+            }
+            Err(error) => return Err(Readiness::Failed(format!("The cluster could not be set up: {error}"))),
+        }
     }
     Ok(install)
 }
@@ -97,9 +109,7 @@ impl Control {
     /// Deletes the folder of a cluster that has no units left, and then commits `writes`, which delete its record.
     pub(crate) async fn forget_cluster(&self, uuid: &str, writes: Vec<Write>) -> Result<()> {
         custom::delete(&self.config.clusters_folder.join(uuid)).await.map_err(Error::internal)?;
-        self.commit(writes).await?;
-        self.unwatch_units(uuid);
-        self.forget_target(uuid).await
+        self.commit(writes).await.map(|()| self.unwatch_units(uuid))
     }
 }
 

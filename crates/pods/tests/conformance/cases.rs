@@ -59,10 +59,17 @@ fn numbers(count: usize) -> String {
 
 /// By default the kubelet looks every ten seconds for logs over 10 MiB.
 async fn output_is_whole_across_a_rotation(_: &Cluster, trial: Trial) -> Trial {
-    trial.start("yes $(printf %09999d 0) | head -n 1100; for i in $(seq 120); do echo $i; sleep 0.1; done").await;
+    let flood = "yes $(printf %09999d 0) | head -n 1100; for i in $(seq 120); do echo $i; sleep 0.1; done";
+    // What is rotated away before the log is first opened cannot be had.
+    trial.start(&format!("echo ready; await go; {flood}")).await;
+    trial.lines(1).await;
+    trial.signal("go").await;
     assert_eq!(trial.end().await, code(0));
     let output = trial.output().await;
-    assert_eq!(output.strip_prefix(&format!("{}\n", "0".repeat(9999)).repeat(1100)), Some(&*numbers(120)));
+    assert_eq!(
+        output.strip_prefix(&format!("ready\n{}", format!("{}\n", "0".repeat(9999)).repeat(1100))),
+        Some(&*numbers(120))
+    );
     trial
 }
 
