@@ -25,6 +25,7 @@ SMALL = {
     "spark.executor.extraJavaOptions": "-XX:TieredStopAtLevel=1",
     "spark.sql.catalogImplementation": "in-memory",
 }
+TOO_LARGE = {"spark.kubernetes.driver.request.cores": "900"}
 TWO = {"spark.executor.instances": "2"}
 
 
@@ -199,7 +200,7 @@ def test_what_cannot_be_placed_says_why(edge):
     server = edge.server
     body = {"sparkApplicationConfig": SPARK_PI, "namespace": "nowhere"}
     assert "nowhere" in server.refusal("POST", f"{INSTANCE}/sparkApplications?sparkApplicationId=lost", body)[1]
-    name = submit(server, sparkApplicationConfig=SPARK_PI, properties={"spark.kubernetes.driver.request.cores": "900"})
+    name = submit(server, sparkApplicationConfig=SPARK_PI, properties=TOO_LARGE)
     wait_for(lambda: "Insufficient cpu" in server.call("GET", name).get("stateMessage", ""), "the scheduler's reason")
     assert server.call("GET", name)["state"] == "PENDING"
     server.succeeded(server.call("DELETE", name))
@@ -242,6 +243,19 @@ def test_a_kubeconfig_with_only_the_manuals_role_is_a_target(edge, tmp_path):
         assert "File not found: local:///nothing.jar" in ended(server, name, "FAILED")["stateMessage"]
         assert "without --advertise" in output(server, name)
         wait_until_clean(edge, "spark")
+
+        name = submit(server, instance, namespace="spark", sparkApplicationConfig=SPARK_PI, properties=TOO_LARGE)
+        wait_for(lambda: pods(edge, "spark"), "the pod")
+        server.kill()
+        flags, server.flags = server.flags, []
+        server.start(server.listen)
+        wait_for(lambda: "without --kubernetes theirs" in server.call("GET", name)["stateMessage"], "the reason")
+        server.call("PATCH", f"{name}?updateMask=requestedState", {"requestedState": "CANCELLED"})
+        ended(server, name, "CANCELLED")
+        server.kill()
+        server.flags = flags
+        server.start(server.listen)
+        wait_until_clean(edge, "spark")
     finally:
         server.close()
 
@@ -252,3 +266,21 @@ def test_the_runtimes_conformance_cases_pass_on_pods(edge):
     command = [os.environ.get("CARGO", "cargo"), "test", "--locked", "--workspace", "--test", "conformance"]
     printed = run(command, {**env, "HEARTH_TEST_KUBECONFIG": str(edge.kubeconfig)}, cwd=ROOT).stdout
     assert printed.count("... ok") >= 10, printed
+
+
+def test_work_ends_with_its_azure_cluster(edge):
+    """This one goes last, since it deletes the cluster."""
+    server = edge.server
+    kubernetes = {
+        "gkeClusterConfig": {"gkeClusterTarget": f"{PARENT}/clusters/edge"},
+        "kubernetesSoftwareConfig": {"componentVersion": {"SPARK": "3.5"}},
+    }
+    server.create_cluster("orphan", {}, virtualClusterConfig={"kubernetesClusterConfig": kubernetes})
+    job = server.submit("orphan", {"sparkJob": {**SPARK_PI, "properties": TOO_LARGE}})
+    wait_for(lambda: "Insufficient cpu" in server.job(job)["status"].get("details", ""), "the scheduler's reason")
+    for name in ["edge/azureNodePools/pool1", "edge"]:
+        server.succeeded(server.call("DELETE", f"{PARENT}/azureClusters/{name}"))
+    failed = server.ended(job)
+    assert failed["status"]["state"] == "ERROR" and "has been deleted" in failed["status"]["details"]
+    assert "RUNNING" not in [status["state"] for status in failed["statusHistory"]]
+    wait_for(lambda: server.cluster("orphan")["status"]["state"] == "ERROR", "the virtual cluster's error")

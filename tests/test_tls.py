@@ -149,6 +149,7 @@ LEAF = "--tls-cert leaf.pem --tls-key leaf.key"
         (f"{LEAF} --tls-ca other.pem", "--tls-ca other.pem", "did not sign"),
         ("--kubernetes prod", "--kubernetes", "must be NAME=KUBECONFIG"),
         ("--kubernetes prod=absent", "--kubernetes", "No such file"),
+        ("--kubernetes prod=leaf.pem", "--kubernetes prod", "could not use the kubeconfig"),
         ("--kubernetes a/b=huge", "--kubernetes", "NAME must be"),
         ("--kubernetes prod=huge --kubernetes prod=huge", "--kubernetes", "'prod' twice"),
         ("--batch-target prod/Data", "--batch-target", "NAMESPACE must be"),

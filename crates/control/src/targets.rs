@@ -97,6 +97,16 @@ impl Control {
         }
     }
 
+    /// Reads every `--kubernetes` file, and sends no request.
+    pub async fn check_targets(&self) -> Result<()> {
+        for name in self.config.kubernetes.targets.keys() {
+            self.target(name)
+                .await
+                .map_err(|error| Error::invalid(format!("--kubernetes {name}: {}", error.message)))?;
+        }
+        Ok(())
+    }
+
     /// Where batches run.
     pub(crate) async fn batch_placement(&self, location: &Location) -> Result<Option<Placement>> {
         let Some((name, namespace)) = &self.config.kubernetes.batches else { return Ok(None) };

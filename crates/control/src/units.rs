@@ -69,7 +69,7 @@ impl Control {
 }
 
 pub(crate) async fn observe(runtime: &dyn Runtime, id: &str) -> Result<Unit> {
-    let ending = match runtime.observe(id).await.map_err(Error::internal)? {
+    let ending = match runtime.observe(id).await.map_err(|error| Error::internal(error.source))? {
         Observation::Absent => return Ok(Unit::Absent),
         Observation::Pending => return Ok(Unit::Starting),
         Observation::Held(reason) => return Ok(Unit::Held(reason)),

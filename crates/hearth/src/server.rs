@@ -15,6 +15,8 @@ use hearth_storage::Storage;
 use hearth_store::Store;
 use sysinfo::System;
 use tokio::net::TcpListener;
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::prelude::*;
 
 use crate::env::outer;
 use crate::folders::{Folders, ServerLock};
@@ -48,11 +50,10 @@ pub struct Server {
 
 impl Server {
     pub async fn open(folders: &Folders, lock: ServerLock, settings: Settings) -> Result<Self> {
-        let _ = tracing_subscriber::fmt()
-            .with_writer(std::io::stderr)
-            .with_target(false)
-            .with_max_level(tracing::Level::WARN)
-            .try_init();
+        // Hearth words its own errors from Kubernetes, which `kube` would log as well.
+        let levels = Targets::new().with_default(LevelFilter::WARN).with_target("kube_client", LevelFilter::OFF);
+        let _ =
+            tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).finish().with(levels).try_init();
         let (listeners, local) = listen(settings.network.listen).await?;
         let (endpoint, port) = (format!("http://{local}"), local.port());
 
@@ -77,6 +78,7 @@ impl Server {
             advertised: settings.network.advertised(port),
             kubernetes: Kubernetes { folder: folders.private_folder("pods")?, ..settings.kubernetes },
         });
+        control.check_targets().await?;
         let proxy =
             Proxy { keys: folders.proxy_keys()?, credential: proxy_credential(&folders.token()?), tunnel: false };
         Ok(Self { endpoint, control, proxy, network: settings.network, port, listeners, lock })

@@ -90,6 +90,8 @@ pub trait Run {
             match driver {
                 Unit::Held(reason) if self.message() != reason => self.enter(Phase::Pending, reason, now),
                 Unit::Absent | Unit::Held(_) => {}
+                // A pod can fail without ever having run.
+                Unit::Failed(_) if self.driver().placement.is_some() => {}
                 _ => self.enter(Phase::Running, "", now),
             }
         }

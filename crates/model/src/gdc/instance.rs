@@ -95,9 +95,10 @@ impl Instance {
             _ if self.private.deletion.is_some() => return,
             (Some(_), _) => (State::Active, format!("Applications run on the Kubernetes target {cluster}.")),
             (None, Some(_)) => (State::Disconnected, format!("The Kubernetes target {cluster} is not available.")),
-            (None, None) => {
-                (State::Active, "Applications run locally, on the server's host, not on Kubernetes.".into())
-            }
+            (None, None) => (
+                State::Active,
+                format!("Applications run locally, on the server's host, since it has no Kubernetes target {cluster}."),
+            ),
         };
         self.private.target = found.or(self.private.target.take());
         if message != self.public.state_message {

@@ -28,6 +28,8 @@ impl Job {
         if self.state() == State::SetupDone {
             match (&seen.driver, &mut self.public.status) {
                 (Unit::Absent, _) => {}
+                // A pod can fail without ever having run.
+                (Unit::Failed(_), _) if self.private.placement.is_some() => {}
                 (Unit::Held(reason), Some(status)) => status.details.clone_from(reason),
                 _ => self.enter(State::Running, "", now),
             }
