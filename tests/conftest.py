@@ -9,8 +9,10 @@ os.environ.update(NO_WAY_OUT)
 
 
 def pytest_collection_modifyitems(items):
-    """The README's first command goes first, so that on a new machine it meets an empty cache."""
-    items.sort(key=lambda item: item.name != "test_the_example_prints_the_right_answer")
+    """The README's first command goes first, so that on a new machine it meets an empty cache. The longest files come
+    next, so that both workers end together."""
+    first = ["test_run", "test_kubernetes", "test_terraform", "test_gcloud", "test_initialization", "test_azure"]
+    items.sort(key=lambda item: [*first, item.path.stem].index(item.path.stem))
 
 
 @pytest.fixture(scope="session")

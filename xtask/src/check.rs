@@ -26,6 +26,10 @@ pub fn test(full: bool, pytest_args: &[String]) -> Result<()> {
     }
     let mut pytest = with_hearth(&clients::install()?)?;
     pytest.arg("pytest");
+    if pytest_args.is_empty() {
+        // A test spends half of its time waiting on one core or none. The tests of a file share clusters.
+        pytest.args(["--numprocesses=2", "--dist=loadfile", "--no-loadscope-reorder"]);
+    }
     if full {
         pytest.env("TEST_AIRFLOW", clients::install_airflow()?);
     } else {
