@@ -4,8 +4,11 @@ import pytest
 
 from .harness import NO_WAY_OUT, SINGLE_NODE, Server, end_units
 
-# For the client libraries that run in this process.
-os.environ.update(NO_WAY_OUT)
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection():
+    """For the client libraries that run in this process. Any sooner, and workers would inherit this as `OUTSIDE`."""
+    os.environ.update(NO_WAY_OUT)
 
 
 def pytest_collection_modifyitems(items):

@@ -6,6 +6,7 @@ mod local;
 mod os;
 pub mod pod;
 pub mod shim;
+mod tree;
 mod unit;
 pub mod validate;
 
@@ -15,6 +16,7 @@ use std::time::Duration;
 use tokio::sync::broadcast;
 
 pub use local::LocalRuntime;
+pub use tree::delete_tree;
 pub use unit::{Exit, Observation, Start, UnitSpec};
 
 /// Why the back end could not answer. An unreachable back end is an error, and never reads as an absent unit.

@@ -101,5 +101,5 @@ pub(super) async fn prepare(control: &Control, cluster: ClusterContext) -> Resul
 
 pub(super) async fn delete(tree: &Path) -> io::Result<()> {
     let tree = tree.to_owned();
-    tokio::task::spawn_blocking(move || view::delete(&tree)).await?
+    tokio::task::spawn_blocking(move || hearth_runtime::delete_tree(&tree)).await?
 }

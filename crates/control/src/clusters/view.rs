@@ -4,9 +4,9 @@
 //! an action can add and replace entries, as any user and with no overlay, and cannot change the host's.
 
 use std::collections::BTreeSet;
-use std::fs::{self, Permissions};
+use std::fs;
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use hearth_engines::{ClusterContext, HOST_MOUNT, ROOT, View};
@@ -86,22 +86,4 @@ fn link(target: &Path, name: &Path) -> io::Result<()> {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(()),
         other => other,
     }
-}
-
-/// Deletes a tree, if there is one, even where an action left folders read-only. It follows no link.
-pub(super) fn delete(tree: &Path) -> io::Result<()> {
-    if !tree.try_exists()? {
-        return Ok(());
-    }
-    let mut folders = vec![tree.to_owned()];
-    while let Some(folder) = folders.pop() {
-        fs::set_permissions(&folder, Permissions::from_mode(0o700))?;
-        for entry in fs::read_dir(folder)? {
-            let entry = entry?;
-            if entry.file_type()?.is_dir() {
-                folders.push(entry.path());
-            }
-        }
-    }
-    fs::remove_dir_all(tree)
 }

@@ -1,9 +1,8 @@
 //! The steps that change a unit's folder. All of them block.
 
 use std::ffi::OsString;
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -14,7 +13,7 @@ use super::changes::Changes;
 use super::launcher::Launcher;
 use super::observe::settle_if_lost;
 use crate::folder::{self, EXIT, LOCK, SPEC, STOP, STOPPED_FIRST, UnitFolder, if_found};
-use crate::{Exit, UnitSpec, validate};
+use crate::{Exit, UnitSpec, delete_tree, validate};
 
 const REMOVED_PREFIX: &str = ".removed-";
 
@@ -125,19 +124,4 @@ fn request_stop(unit: &UnitFolder, grace: Duration) -> io::Result<()> {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         other => other,
     }
-}
-
-fn delete_tree(root: &Path) -> io::Result<()> {
-    // A job may leave read-only folders, whose contents cannot be deleted.
-    let mut folders = vec![root.to_owned()];
-    while let Some(folder) = folders.pop() {
-        fs::set_permissions(&folder, Permissions::from_mode(0o700))?;
-        for entry in fs::read_dir(folder)? {
-            let entry = entry?;
-            if entry.file_type()?.is_dir() {
-                folders.push(entry.path());
-            }
-        }
-    }
-    fs::remove_dir_all(root)
 }
