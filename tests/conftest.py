@@ -18,8 +18,9 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: [*first, item.path.stem].index(item.path.stem))
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def server(tmp_path_factory):
+    """One for each file, so that a file meets the same state on whichever worker it runs."""
     server = Server(tmp_path_factory.mktemp("shared"))
     yield server
     server.close()
@@ -38,9 +39,9 @@ def data_dir(tmp_path):
     end_units(tmp_path / "state")
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def single(server):
-    """The name of a single-node cluster that tests share."""
+    """The name of a single-node cluster that a file's tests share."""
     properties = {
         **SINGLE_NODE["softwareConfig"]["properties"],
         "spark:spark.test.shared": "from-cluster",

@@ -96,7 +96,8 @@ def test_apply_plan_change_plan_destroy(server, tmp_path, name):
     cycle(server, tmp_path, name, CHECKS[name])
     collections = ["clusters", "workflowTemplates", "autoscalingPolicies"]
     for path in [*(f"{REGION}/{collection}" for collection in collections), "/storage/v1/b?project=local"]:
-        assert "tf-" not in str(server.call("GET", path))
+        # A cluster's staging bucket outlives it.
+        assert "tf-" not in str(server.call("GET", path)).replace("tf-staging", "")
 
 
 def test_a_50_mb_object(server, tmp_path):
