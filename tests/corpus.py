@@ -25,8 +25,8 @@ def import_cluster(server, name, file):
 
 
 def names_what_it_lacks(file, complaint):
-    """A valid cluster may need a script, a policy or Kubernetes that is not here, and must then say which."""
-    needs = re.findall(r"gs://[^\s'\"]+|autoscalingPolicies/[\w-]+|virtualClusterConfig", file.read_text())
+    """A valid cluster may need a script or a policy that is not here, and must then say which."""
+    needs = re.findall(r"gs://[^\s'\"]+|autoscalingPolicies/[\w-]+", file.read_text())
     return file.parent.name == "cluster" and any(need in complaint for need in needs)
 
 

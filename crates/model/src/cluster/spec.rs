@@ -40,7 +40,8 @@ pub fn accept(
         format!("cluster.projectId '{}' does not match the request's project '{}'", public.project_id, location.project)
     });
     if public.virtual_cluster_config.is_some() {
-        problems.require(public.config.take().unwrap_or_default() == ClusterConfig::default(), || {
+        // The service describes a virtual cluster with an empty `config.softwareConfig`.
+        problems.require(fields::is_blank(&public.config.take().unwrap_or_default())?, || {
             "A cluster must have config or virtualClusterConfig, not both".to_owned()
         });
     } else {

@@ -53,7 +53,8 @@ fn check_pools(gke: &GkeClusterConfig, problems: &mut Problems) {
     }
     for target in &gke.node_pool_target {
         let parts: Vec<&str> = target.node_pool.split('/').collect();
-        let is_name = matches!(parts[..], ["projects", _, "locations" | "zones", _, "clusters", _, "nodePools", _]);
+        let is_name =
+            matches!(parts[..], ["projects", _, "locations" | "regions" | "zones", _, "clusters", _, "nodePools", _]);
         problems.require(is_name && !parts.contains(&""), || {
             format!(
                 "GKE Node Pool name '{}', must conform to pattern \
@@ -144,8 +145,7 @@ mod tests {
         let gke = json!({"gkeClusterTarget": "k", "nodePoolTarget": pools.iter().map(pool).collect::<Value>()});
         let kubernetes =
             json!({"gkeClusterConfig": gke, "kubernetesSoftwareConfig": {"componentVersion": {"SPARK": version}}});
-        let cluster =
-            json!({"clusterName": "v", "config": {}, "virtualClusterConfig": {"kubernetesClusterConfig": kubernetes}});
+        let cluster = json!({"clusterName": "v", "config": {"softwareConfig": {}}, "virtualClusterConfig": {"kubernetesClusterConfig": kubernetes}});
         let cluster = hearth_aip::json::from_str(&cluster.to_string()).unwrap();
         Ok(crate::cluster::accept(Location::new("p", "r").unwrap(), &cluster, "u", UNIX_EPOCH)?.0)
     }

@@ -41,6 +41,11 @@ pub fn review<M: Message>(resource: &M) -> Result<Vec<String>> {
     Ok(warnings)
 }
 
+/// Whether a message holds nothing but empty objects and `false`.
+pub(crate) fn is_blank<M: Message>(message: &M) -> Result<bool> {
+    Ok(!reflect(message)?.fields().any(|(field, value)| says_something(&field, value)))
+}
+
 fn review_message(message: &DynamicMessage, path: &str, warnings: &mut Vec<String>) -> Result<()> {
     for (field, value) in message.fields().filter(|(field, value)| says_something(field, value)) {
         let path = format!("{path}{}", field.json_name());
