@@ -1,7 +1,6 @@
 //! Lets drivers start in the order that they came, while their cluster and the host have room.
 
 use hearth_aip::Result;
-
 use hearth_model::cluster::Cluster;
 use hearth_model::job::{Job, Occupancy};
 use hearth_model::location::Location;

@@ -35,18 +35,24 @@ pub(crate) fn digest(token: &str) -> String {
     hex::encode(Sha256::digest(token))
 }
 
+impl Control {
+    pub(crate) fn is_owners_token(&self, token: &str, takes_loopback_token: bool) -> bool {
+        // Digests are compared, so that the time taken says nothing about the token.
+        let (given, admin) = (digest(token), &self.config.admin_token);
+        given == digest(admin) || (takes_loopback_token && given == digest(&loopback_token(admin)))
+    }
+}
+
 #[async_trait::async_trait]
 impl Authenticator for Control {
     async fn identify(&self, token: &str, peer: IpAddr) -> Result<Option<Caller>> {
-        // Digests are compared, so that the time taken says nothing about the token.
-        let (given, admin) = (digest(token), &self.config.admin_token);
-        if given == digest(admin) || (peer.is_loopback() && given == digest(&loopback_token(admin))) {
+        if self.is_owners_token(token, peer.is_loopback()) {
             return Ok(Some(Caller::Admin));
         }
         let Some((kind, _)) = token.strip_prefix("hearth-").and_then(|rest| rest.split_once('-')) else {
             return Ok(None);
         };
-        let holders = self.documents(Query::of(kind).tagged(tag::CREDENTIAL, given)).await?;
+        let holders = self.documents(Query::of(kind).tagged(tag::CREDENTIAL, digest(token))).await?;
         let project = holders.first().and_then(|holder| holder.name.split('/').nth(1));
         Ok(project.map(|project| Caller::Workload { project: project.to_owned() }))
     }

@@ -1,6 +1,7 @@
 //! What a pass over a job, a batch or an application does with its driver, on this host or as a pod.
 
 use std::io::ErrorKind;
+use std::sync::LazyLock;
 
 use hearth_aip::{Error, Result};
 use hearth_engines::{ClusterContext, Install, JobContext, PodContext, StorageAccess};
@@ -16,6 +17,7 @@ use crate::targets::{Missing, Site};
 use crate::{Control, units};
 
 const UNADVERTISED: &str = "Pods cannot reach gs://, since the server was started without --advertise.";
+static IMAGE: LazyLock<String> = LazyLock::new(|| hearth_images::image_name(Engine::Spark35));
 
 pub(crate) struct Driver<'a> {
     control: &'a Control,
@@ -131,9 +133,8 @@ impl Driver<'_> {
                 unit: self.unit.clone(),
                 namespace: pods.namespace.clone(),
                 api_server: pods.api_server.clone(),
-                image: config.kubernetes.image.clone().unwrap_or_else(|| hearth_images::image_name(Engine::Spark35)),
+                image: config.kubernetes.image.clone().unwrap_or_else(|| IMAGE.clone()),
                 service_account: hearth_pods::SERVICE_ACCOUNT.to_owned(),
-
                 warnings: config.advertised.is_none().then(|| UNADVERTISED.to_owned()).into_iter().collect(),
             });
         }

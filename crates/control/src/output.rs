@@ -46,18 +46,19 @@ impl Control {
         for chunk in (published / CHUNK_BYTES..end).filter(|_| length > published) {
             let content =
                 runtime.output(unit, chunk * CHUNK_BYTES, CHUNK_BYTES as usize).await.map_err(Error::internal)?;
-            self.put_object(location, &format!("{uri}.{chunk:09}"), content.into()).await?;
+            self.put_object(location, &chunk_uri(uri, chunk), content.into()).await?;
         }
         if ended {
-            self.put_object(location, &format!("{uri}.{end:09}"), Bytes::new()).await?;
+            self.put_object(location, &chunk_uri(uri, end), Bytes::new()).await?;
         }
         lock(&self.output.0).insert(unit.to_owned(), (length, now));
         Ok(None)
     }
 
-    pub(crate) async fn has_output(&self, uri: &str) -> Result<bool> {
-        let (bucket, prefix) = bucket_and_name(uri);
-        Ok(self.config.storage.size(bucket, &format!("{prefix}.{:09}", 0)).await.map_err(Error::internal)?.is_some())
+    pub(crate) async fn has_chunk(&self, uri: &str, index: u64) -> Result<bool> {
+        let uri = chunk_uri(uri, index);
+        let (bucket, name) = bucket_and_name(&uri);
+        Ok(self.config.storage.size(bucket, name).await.map_err(Error::internal)?.is_some())
     }
 
     /// Makes the bucket again if it was deleted, or the job that is writing could never end.
@@ -69,6 +70,10 @@ impl Control {
     }
 }
 
-fn bucket_and_name(uri: &str) -> (&str, &str) {
+pub(crate) fn chunk_uri(uri: &str, index: u64) -> String {
+    format!("{uri}.{index:09}")
+}
+
+pub(crate) fn bucket_and_name(uri: &str) -> (&str, &str) {
     uri.trim_start_matches("gs://").split_once('/').unwrap_or_default()
 }

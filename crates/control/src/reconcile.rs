@@ -7,7 +7,6 @@ use std::time::{Duration, SystemTime};
 
 use futures::FutureExt;
 use hearth_aip::{Error, Result};
-
 use hearth_model::batch::Batch;
 use hearth_model::cluster::Cluster;
 use hearth_model::job::Job;

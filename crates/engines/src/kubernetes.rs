@@ -4,6 +4,9 @@
 use std::net::Ipv4Addr;
 use std::path::Path;
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use hearth_api::multicloud::{AzureCluster, AzureNodePool};
 use hearth_model::azure::{Component, ControlPlane, NodePool, Ports};
 use hearth_runtime::UnitSpec;
 use serde_json::{Value, json};
@@ -134,14 +137,30 @@ pub fn encryption_config(key: &str) -> String {
         .to_string()
 }
 
+/// The name and content of each file that a kubelet joins with, when they are kept in `folder`.
+pub fn kubelet_files(
+    cluster: &AzureCluster,
+    pool: AzureNodePool,
+    token: &str,
+    folder: &Path,
+) -> [(&'static str, String); 3] {
+    let (authority, pool) = (&cluster.cluster_ca_certificate, NodePool { public: pool, ..NodePool::default() });
+    let kubeconfig = bootstrap_kubeconfig(&cluster.endpoint, &BASE64_STANDARD.encode(authority), token);
+    [
+        ("bootstrap-kubeconfig", kubeconfig),
+        ("ca.crt", authority.clone()),
+        ("kubelet-config.json", kubelet_config(&pool, &folder.join("ca.crt"))),
+    ]
+}
+
 /// `authority` is PEM in base64.
-pub fn bootstrap_kubeconfig(endpoint: &str, authority: &str, token: &str) -> String {
+fn bootstrap_kubeconfig(endpoint: &str, authority: &str, token: &str) -> String {
     let server = json!({"server": format!("https://{endpoint}"), "certificate-authority-data": authority});
     format!("{:#}\n", kubeconfig(&server, &json!({ "token": token })))
 }
 
 /// `authority` is the file that the kubelet checks its callers' certificates with.
-pub fn kubelet_config(pool: &NodePool, authority: &Path) -> String {
+fn kubelet_config(pool: &NodePool, authority: &Path) -> String {
     let config = json!({
         "apiVersion": "kubelet.config.k8s.io/v1beta1",
         "kind": "KubeletConfiguration",

@@ -46,8 +46,8 @@ pub async fn run(folders: &Folders, options: Options) -> Result<()> {
     set("HEARTH_PROJECT CLOUDSDK_CORE_PROJECT GOOGLE_PROJECT GOOGLE_CLOUD_PROJECT", &location.project);
     set("HEARTH_REGION CLOUDSDK_DATAPROC_REGION CLOUDSDK_CONTAINER_AZURE_LOCATION GOOGLE_REGION", &location.region);
     set("CLOUDSDK_API_ENDPOINT_OVERRIDES_DATAPROC CLOUDSDK_API_ENDPOINT_OVERRIDES_GKEMULTICLOUD", &at("/"));
-    // `gcloud dataproc clusters gke create` asks the Container API about the cluster that it is given.
     set("CLOUDSDK_API_ENDPOINT_OVERRIDES_DATAPROCGDC", &at("/"));
+    // `gcloud dataproc clusters gke create` asks the Container API about the cluster that it is given.
     set("CLOUDSDK_API_ENDPOINT_OVERRIDES_CONTAINER", &at("/container/"));
     set("CLOUDSDK_API_ENDPOINT_OVERRIDES_STORAGE GOOGLE_STORAGE_CUSTOM_ENDPOINT", &at("/storage/v1/"));
     // Hearth has no Compute API. A refusal from it is better than its token reaching Google's.

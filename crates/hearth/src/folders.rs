@@ -7,7 +7,7 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf, absolute};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
 use hearth_gateway::Keys;
 use hearth_images::Cache;
@@ -77,6 +77,17 @@ impl Folders {
             }
         }
         Ok(None)
+    }
+
+    /// The address and token that `HEARTH_ENDPOINT` and `HEARTH_TOKEN` give, unless that is this folder's own server.
+    pub async fn other_server(&self) -> Result<Option<(String, String)>> {
+        let endpoint = std::env::var("HEARTH_ENDPOINT").unwrap_or_default();
+        if endpoint.is_empty() || self.find_server(Duration::ZERO).await?.as_ref() == Some(&endpoint) {
+            return Ok(None);
+        }
+        ensure!(endpoint.contains("://"), "HEARTH_ENDPOINT must be a URL, such as http://{endpoint}");
+        let token = std::env::var("HEARTH_TOKEN").context("HEARTH_ENDPOINT is set, and HEARTH_TOKEN is not")?;
+        Ok(Some((endpoint, token)))
     }
 
     /// The address of the folder's server. One that is starting is waited for, and one that is absent for `patience`.

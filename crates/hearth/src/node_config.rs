@@ -11,7 +11,7 @@ use clap::Args;
 use hearth_api::methods::{GenerateAzureClusterAgentToken, GetAzureCluster, GetAzureNodePool};
 use hearth_api::multicloud::{GenerateAzureClusterAgentTokenRequest, GetAzureClusterRequest, GetAzureNodePoolRequest};
 use hearth_client::Client;
-use hearth_control::Control;
+use hearth_engines::kubernetes::kubelet_files;
 use hearth_model::names;
 
 use crate::folders::Folders;
@@ -54,7 +54,7 @@ pub async fn run(folders: &Folders, options: Options) -> Result<()> {
 
     let made = DirBuilder::new().recursive(true).mode(0o700).create(&folder);
     made.with_context(|| format!("could not create {}", folder.display()))?;
-    for (name, content) in Control::kubelet_files(&cluster, pool, &token.access_token, &folder) {
+    for (name, content) in kubelet_files(&cluster, pool, &token.access_token, &folder) {
         let path = folder.join(name);
         write_private(&path, &content).with_context(|| format!("could not write {}", path.display()))?;
     }
@@ -67,13 +67,11 @@ pub async fn run(folders: &Folders, options: Options) -> Result<()> {
 
 /// The address and the owner's token of the server that the variables name, or else of the state folder's.
 async fn server(folders: &Folders) -> Result<(String, String)> {
-    let own = folders.find_server(Duration::ZERO).await?;
-    match std::env::var("HEARTH_ENDPOINT").ok().filter(|named| !named.is_empty() && Some(named) != own.as_ref()) {
-        Some(named) => {
-            Ok((named, std::env::var("HEARTH_TOKEN").context("HEARTH_ENDPOINT is set, and HEARTH_TOKEN is not")?))
-        }
-        None => Ok((own.context("no server is running; start one with `hearth serve`")?, folders.token()?)),
+    if let Some(named) = folders.other_server().await? {
+        return Ok(named);
     }
+    let own = folders.find_server(Duration::ZERO).await?;
+    Ok((own.context("no server is running; start one with `hearth serve`")?, folders.token()?))
 }
 
 fn kubelet_command(folder: &str) -> String {

@@ -10,7 +10,7 @@ use hearth_api::dataproc::batch::{BatchConfig, StateHistory};
 use hearth_api::dataproc::{self, RuntimeInfo, spark_batch};
 
 use crate::location::Location;
-use crate::run::{Driver, Phase, Run};
+use crate::run::{Driver, Phase, Run, phases};
 use crate::time::{DAY, MINUTE};
 use crate::workload::{Program, Script, Workload};
 use crate::{fields, image, names, time};
@@ -91,6 +91,8 @@ fn prefixed(key: String) -> String {
     }
 }
 
+phases!(State);
+
 impl Run for Batch {
     fn driver(&self) -> &Driver {
         &self.private
@@ -159,14 +161,7 @@ impl Run for Batch {
     }
 
     fn phase(&self) -> Phase {
-        match self.public.state() {
-            State::Unspecified | State::Pending => Phase::Pending,
-            State::Running => Phase::Running,
-            State::Cancelling => Phase::Cancelling,
-            State::Cancelled => Phase::Cancelled,
-            State::Succeeded => Phase::Succeeded,
-            State::Failed => Phase::Failed,
-        }
+        self.public.state().into()
     }
 
     fn message(&self) -> &str {
@@ -174,14 +169,7 @@ impl Run for Batch {
     }
 
     fn enter(&mut self, phase: Phase, message: &str, now: SystemTime) {
-        let state = match phase {
-            Phase::Pending => State::Pending,
-            Phase::Running => State::Running,
-            Phase::Cancelling => State::Cancelling,
-            Phase::Cancelled => State::Cancelled,
-            Phase::Succeeded => State::Succeeded,
-            Phase::Failed => State::Failed,
-        };
+        let state = State::from(phase);
         let public = &mut self.public;
         let state_message = std::mem::replace(&mut public.state_message, message.to_owned());
         if state != public.state() {

@@ -27,6 +27,38 @@ pub enum Phase {
     Failed,
 }
 
+/// Converts both ways between [`Phase`] and an API's enum of the same states.
+macro_rules! phases {
+    ($state:ident) => {
+        impl From<$state> for Phase {
+            fn from(state: $state) -> Self {
+                match state {
+                    $state::Unspecified | $state::Pending => Self::Pending,
+                    $state::Running => Self::Running,
+                    $state::Cancelling => Self::Cancelling,
+                    $state::Cancelled => Self::Cancelled,
+                    $state::Succeeded => Self::Succeeded,
+                    $state::Failed => Self::Failed,
+                }
+            }
+        }
+
+        impl From<Phase> for $state {
+            fn from(phase: Phase) -> Self {
+                match phase {
+                    Phase::Pending => Self::Pending,
+                    Phase::Running => Self::Running,
+                    Phase::Cancelling => Self::Cancelling,
+                    Phase::Cancelled => Self::Cancelled,
+                    Phase::Succeeded => Self::Succeeded,
+                    Phase::Failed => Self::Failed,
+                }
+            }
+        }
+    };
+}
+pub(crate) use phases;
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Driver {

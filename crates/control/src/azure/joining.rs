@@ -1,17 +1,11 @@
 //! How a kubelet joins a node pool: a bootstrap token, and then the passes that certify and label it.
 
-use std::path::Path;
 use std::time::Duration;
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use hearth_aip::message::pack;
 use hearth_aip::{Code, Error, Result};
 use hearth_api::multicloud::azure_node_pool::State;
-use hearth_api::multicloud::{
-    AzureCluster, AzureNodePool, GenerateAzureClusterAgentTokenRequest, GenerateAzureClusterAgentTokenResponse,
-};
-use hearth_engines::kubernetes;
+use hearth_api::multicloud::{GenerateAzureClusterAgentTokenRequest, GenerateAzureClusterAgentTokenResponse};
 use hearth_model::azure::{ControlPlane, NodePool, Nodes};
 use hearth_model::{fields, time};
 use hearth_store::Key;
@@ -19,32 +13,13 @@ use sha2::{Digest, Sha256};
 
 use super::api_server::ApiServer;
 use super::{finish, folder, pools};
-use crate::auth::digest;
 use crate::operations::{self, Operation};
 use crate::reconcile::Next;
 use crate::records::Stored;
-use crate::{Control, loopback_token, new_secret};
+use crate::{Control, new_secret};
 
 const TOKEN_SECONDS: u16 = 3600;
 const ACCESS_TOKEN: &str = "urn:ietf:params:oauth:token-type:access_token";
-
-impl Control {
-    /// The name and content of each file that a kubelet joins with, when they are kept in `folder`.
-    pub fn kubelet_files(
-        cluster: &AzureCluster,
-        pool: AzureNodePool,
-        token: &str,
-        folder: &Path,
-    ) -> [(&'static str, String); 3] {
-        let (authority, pool) = (&cluster.cluster_ca_certificate, NodePool { public: pool, ..NodePool::default() });
-        let kubeconfig = kubernetes::bootstrap_kubeconfig(&cluster.endpoint, &BASE64_STANDARD.encode(authority), token);
-        [
-            ("bootstrap-kubeconfig", kubeconfig),
-            ("ca.crt", authority.clone()),
-            ("kubelet-config.json", kubernetes::kubelet_config(&pool, &folder.join("ca.crt"))),
-        ]
-    }
-}
 
 /// Exchanges the owner's token for a bootstrap token of one pool.
 pub(crate) async fn generate_token(
@@ -55,8 +30,7 @@ pub(crate) async fn generate_token(
     if request.node_pool_id.is_empty() || request.subject_token_type != ACCESS_TOKEN {
         return Err(Error::invalid(format!("node_pool_id is required, and subject_token_type must be {ACCESS_TOKEN}")));
     }
-    let owner = &control.config.admin_token;
-    if ![digest(owner), digest(&loopback_token(owner))].contains(&digest(&request.subject_token)) {
+    if !control.is_owners_token(&request.subject_token, true) {
         return Err(Error::new(Code::PermissionDenied, "subject_token must be the token of the server's owner"));
     }
     let name = format!("{}/azureNodePools/{}", request.azure_cluster, request.node_pool_id);

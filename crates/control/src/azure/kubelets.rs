@@ -6,6 +6,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use hearth_aip::Result;
 use hearth_model::azure::{Claim, Node, NodePool, SigningRequest, Subject};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::Method;
 use serde_json::{Value, json};
 
@@ -55,7 +56,8 @@ impl ApiServer {
         // With the version, another request that has taken this one's name is not approved unread.
         let patch =
             json!({"metadata": {"resourceVersion": request.resource_version}, "status": {"conditions": [condition]}});
-        let path = format!("{REQUESTS}/{}/approval", segment(&request.name));
+        // A request's name is its sender's choice, and may hold `?` or `#`.
+        let path = format!("{REQUESTS}/{}/approval", utf8_percent_encode(&request.name, NON_ALPHANUMERIC));
         self.send(Method::PATCH, &path, Some((MERGE, patch))).await.map(drop)
     }
 
@@ -116,12 +118,6 @@ fn node(item: &Value) -> Node {
         kubelet_version: quoted(&status["nodeInfo"]["kubeletVersion"]),
         fault,
     }
-}
-
-/// A request's name is its sender's choice, and may hold `?` or `#`.
-fn segment(name: &str) -> String {
-    let escape = |byte: u8| if byte.is_ascii_alphanumeric() { char::from(byte).into() } else { format!("%{byte:02X}") };
-    name.bytes().map(escape).collect()
 }
 
 fn list(value: &Value) -> impl Iterator<Item = &Value> {

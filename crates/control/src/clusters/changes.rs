@@ -10,14 +10,11 @@ use hearth_api::{Message, longrunning};
 use hearth_model::cluster::{Automatic, Cluster, UPDATABLE};
 use hearth_model::location::Location;
 use hearth_model::time::{self, DAY};
-use hearth_store::Write;
 
 use super::{begin_delete, context, named, operation};
+use crate::operations::Begun;
 use crate::records::{Record, Stored};
 use crate::{Control, policies};
-
-/// An operation, and what to commit for it.
-pub(crate) type Begun = (longrunning::Operation, Vec<Write>);
 
 pub(crate) async fn update(control: Control, request: UpdateClusterRequest) -> Result<longrunning::Operation> {
     let location = Location::new(&request.project_id, &request.region)?;

@@ -14,11 +14,11 @@ use hearth_model::run::Placement;
 use hearth_model::time::{self, MINUTE};
 use hearth_store::Write;
 
-use super::changes::{Begun, begun};
+use super::changes::begun;
 use super::{context, named, operation};
 use crate::auth::{new_credential, new_secret};
 use crate::listing::Listing;
-use crate::operations::Operation;
+use crate::operations::{Begun, Operation};
 use crate::records::{Record, Stored, tag};
 use crate::{Control, new_uuid, policies};
 

@@ -9,9 +9,9 @@ use hearth_model::cluster::Cluster;
 use hearth_model::fields;
 use hearth_model::location::Location;
 
-use super::changes::Begun;
 use super::{named, operation};
 use crate::Control;
+use crate::operations::Begun;
 use crate::records::{Record, Stored};
 
 /// The location, the cluster's name and the group's id.

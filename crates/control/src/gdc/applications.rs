@@ -14,9 +14,10 @@ use hearth_store::{Key, Query, Write};
 
 use super::instances;
 use super::monitoring::with_endpoint;
-use super::requests::{self, Begun, Change, check_etag, existing, filter_fields};
+use super::requests::{self, Change, check_etag, existing, filter_fields};
 use crate::auth::new_credential;
 use crate::listing::Listing;
+use crate::operations::Begun;
 use crate::reconcile::Next;
 use crate::records::{self, Record, Tags, tag};
 use crate::{Control, new_uuid, operations, runs};

@@ -14,6 +14,7 @@ use http::header::{CONTENT_TYPE, HOST, X_CONTENT_TYPE_OPTIONS};
 use http::{Method, Request, Response};
 
 use crate::Control;
+use crate::output::{bucket_and_name, chunk_uri};
 
 const PREFIX: &str = "/hearth/monitoring/";
 
@@ -52,25 +53,18 @@ async fn page(control: &Control, caller: Result<Caller>, name: &str) -> Result<R
     Ok((headers, Body::from_stream(parts)).into_response())
 }
 
-fn object(output_uri: &str, index: u32) -> (&str, String) {
-    let (bucket, prefix) = output_uri.trim_start_matches("gs://").split_once('/').unwrap_or_default();
-    (bucket, format!("{prefix}.{index:09}"))
-}
-
 /// Counted before any is read, so that all but the last are whole.
-async fn chunk_count(control: &Control, output_uri: &str) -> Result<u32> {
+async fn chunk_count(control: &Control, output_uri: &str) -> Result<u64> {
     let mut count = 0;
-    loop {
-        let (bucket, name) = object(output_uri, count);
-        if control.config.storage.size(bucket, &name).await.map_err(Error::internal)?.is_none() {
-            return Ok(count);
-        }
+    while control.has_chunk(output_uri, count).await? {
         count += 1;
     }
+    Ok(count)
 }
 
-async fn chunk(control: Control, output_uri: String, index: u32) -> std::result::Result<Body, axum::Error> {
-    let (bucket, name) = object(&output_uri, index);
+async fn chunk(control: Control, output_uri: String, index: u64) -> std::result::Result<Body, axum::Error> {
+    let uri = chunk_uri(&output_uri, index);
+    let (bucket, name) = bucket_and_name(&uri);
     let request = Request::get(format!("/storage/v1/b/{bucket}/o/{}?alt=media", name.replace('/', "%2F")));
     let request = request.header(HOST, "localhost").body(Body::empty()).map_err(axum::Error::new)?;
     let response = control.config.storage.handle(Access::All, request).await;

@@ -13,12 +13,9 @@ use hearth_store::{Order, Write};
 use prost_types::{Any, Timestamp};
 
 use crate::listing::Listing;
-use crate::operations::{self, Operation};
+use crate::operations::{self, Begun, Operation};
 use crate::records::{Record, Stored, Tags, with_regions};
 use crate::{Control, new_uuid};
-
-/// An operation as the client is given it, and everything to commit for it.
-pub(super) type Begun = (longrunning::Operation, Vec<Write>);
 
 /// A request to change the resource `target`.
 pub(super) struct Change<'a> {

@@ -70,7 +70,7 @@ pub(crate) async fn begin_submit(
     let mut job = job::accept(requested, &cluster, &new_uuid(), control.clock.now())?;
     control.require_absent::<Job>(&job.name()).await?;
     // A deleted job of this id has left its output, whose end a client would take for this one's.
-    if control.has_output(&job.public.driver_output_resource_uri).await? {
+    if control.has_chunk(&job.public.driver_output_resource_uri, 0).await? {
         job.public.driver_output_resource_uri = job.own_output_uri();
     }
     job.private.credential = new_credential(Job::KIND);

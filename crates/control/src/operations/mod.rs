@@ -17,6 +17,9 @@ use crate::Control;
 use crate::records::{self, Record, Tags, tag};
 use crate::requests::RequestId;
 
+/// An operation as the client is given it, and everything to commit for it.
+pub(crate) type Begun = (longrunning::Operation, Vec<Write>);
+
 #[derive(Clone, PartialEq)]
 pub(crate) struct Operation {
     pub public: longrunning::Operation,

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use hearth_client::Client;
 use tokio::task::{JoinHandle, spawn_blocking};
 
@@ -22,11 +22,7 @@ pub struct Connection {
 
 impl Connection {
     pub async fn open(folders: &Folders) -> Result<Self> {
-        if let Some(endpoint) = std::env::var("HEARTH_ENDPOINT").ok().filter(|endpoint| !endpoint.is_empty())
-            && folders.find_server(Duration::ZERO).await?.as_ref() != Some(&endpoint)
-        {
-            ensure!(endpoint.contains("://"), "HEARTH_ENDPOINT must be a URL, such as http://{endpoint}");
-            let token = std::env::var("HEARTH_TOKEN").context("HEARTH_ENDPOINT is set, and HEARTH_TOKEN is not")?;
+        if let Some((endpoint, token)) = folders.other_server().await? {
             let client = Client::new(&endpoint, &token)?;
             ensure!(
                 client.is_healthy().await,

@@ -3,6 +3,7 @@
 use std::net::IpAddr;
 
 use anyhow::{Context, Result, ensure};
+use hearth_model::names;
 use url::{Host, Url};
 
 const MAX_URL_BYTES: usize = 300;
@@ -63,9 +64,7 @@ impl Address {
 
 /// One label of a host name, in lower case, which is also the rule for a Kubernetes namespace.
 pub fn is_label(text: &str) -> bool {
-    (1..=63).contains(&text.len())
-        && text.bytes().all(|c| matches!(c, b'a'..=b'z' | b'0'..=b'9' | b'-'))
-        && text.trim_matches('-') == text
+    names::NAMESPACE.check(text).is_ok()
 }
 
 #[cfg(test)]

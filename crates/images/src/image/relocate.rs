@@ -8,7 +8,7 @@ const BYTECODE_HEADER_BYTES: usize = 16;
 /// A bytecode header's flags and stamp, when Python is not to compare it with its source, whose time an image drops.
 const UNCHECKED: [u8; 12] = [1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0];
 
-/// `to` must be no longer than `from`. `None` is for bytecode that Python has to compile again.
+/// `to` must fit in the space of `from`. `None` is for bytecode that cannot be moved, and is to be left out.
 pub(super) fn relocate(file: &Path, content: Vec<u8>, from: &[u8], to: &[u8]) -> Option<Vec<u8>> {
     let places: Vec<_> = memmem::find_iter(&content, from).collect();
     if file.extension().is_some_and(|extension| extension == "pyc") {

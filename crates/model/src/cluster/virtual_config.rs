@@ -10,11 +10,10 @@ use hearth_api::dataproc::virtual_cluster_config::InfrastructureConfig;
 use hearth_api::dataproc::{GkeClusterConfig, KubernetesClusterConfig, KubernetesSoftwareConfig, VirtualClusterConfig};
 
 use super::Cluster;
+use crate::azure::POOL_LABEL;
 use crate::location::Location;
 use crate::{fields, names};
 
-/// GKE's label on the nodes of a pool, which Hearth's own node pools set too.
-const POOL_LABEL: &str = "cloud.google.com/gke-nodepool";
 const MAX_POOLS: usize = 4;
 
 /// Validates the configuration, fills in its defaults, and returns its warnings.

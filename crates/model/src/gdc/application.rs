@@ -11,7 +11,7 @@ use prost_types::FieldMask;
 use serde::{Deserialize, Serialize};
 
 use super::{APPLICATIONS, Environment, Instance, InstanceName, checks, first_set, program};
-use crate::run::{Driver, Phase, Run};
+use crate::run::{Driver, Phase, Run, phases};
 use crate::workload::Workload;
 use crate::{fields, time};
 
@@ -135,6 +135,8 @@ impl Application {
     }
 }
 
+phases!(State);
+
 impl Run for Application {
     fn driver(&self) -> &Driver {
         &self.private.driver
@@ -168,14 +170,7 @@ impl Run for Application {
     }
 
     fn phase(&self) -> Phase {
-        match self.public.state() {
-            State::Unspecified | State::Pending => Phase::Pending,
-            State::Running => Phase::Running,
-            State::Cancelling => Phase::Cancelling,
-            State::Cancelled => Phase::Cancelled,
-            State::Succeeded => Phase::Succeeded,
-            State::Failed => Phase::Failed,
-        }
+        self.public.state().into()
     }
 
     fn message(&self) -> &str {
@@ -183,14 +178,7 @@ impl Run for Application {
     }
 
     fn enter(&mut self, phase: Phase, message: &str, now: SystemTime) {
-        self.public.set_state(match phase {
-            Phase::Pending => State::Pending,
-            Phase::Running => State::Running,
-            Phase::Cancelling => State::Cancelling,
-            Phase::Cancelled => State::Cancelled,
-            Phase::Succeeded => State::Succeeded,
-            Phase::Failed => State::Failed,
-        });
+        self.public.set_state(phase.into());
         let place = if self.private.driver.placement.is_none() { LOCAL } else { "" };
         self.public.state_message = format!("{message}\n{place}").trim().to_owned();
         self.public.reconciling = matches!(phase, Phase::Pending | Phase::Cancelling);

@@ -59,8 +59,7 @@ pub(super) fn count(field: &str, entries: usize) -> std::result::Result<(), Stri
 /// Kubernetes' rule for a namespace. Ids follow it too: gcloud's own can start with a digit.
 pub(super) fn dns_label(field: &str, text: &str) -> std::result::Result<(), String> {
     length(field, text, MAX_DNS_LABEL)?;
-    let is_allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
-    if !text.is_empty() && text.bytes().all(is_allowed) && text.trim_matches('-') == text {
+    if names::NAMESPACE.check(text).is_ok() {
         return Ok(());
     }
     Err(format!("{field} '{text}' must be 1 to {MAX_DNS_LABEL} lower-case letters, digits and inner hyphens"))
