@@ -36,6 +36,8 @@ final class Inputs {
   private final List<URI> archives = new ArrayList<>();
   private final List<Path> archivesWithoutFolderName = new ArrayList<>();
   private final Configuration hadoop = new Configuration();
+  /** Apart from Hadoop's shared ones, which keep the settings that they are first opened with. Hadoop closes these too. */
+  private final Map<String, FileSystem> systems = new HashMap<>();
   /** Made at the first archive, so that a job with none loads nothing for them. */
   private Unpacker unpacker;
 
@@ -185,7 +187,12 @@ final class Inputs {
 
   private InputStream open(String uri) throws IOException {
     org.apache.hadoop.fs.Path path = new org.apache.hadoop.fs.Path(uri);
-    FileSystem system = path.getFileSystem(hadoop);
+    String place = path.toUri().getScheme() + "://" + path.toUri().getAuthority();
+    FileSystem system = systems.get(place);
+    if (system == null) {
+      system = FileSystem.newInstance(path.toUri(), hadoop);
+      systems.put(place, system);
+    }
     if (system instanceof LocalFileSystem local) {
       // The checksum layer cannot open a name with a colon.
       system = local.getRaw();
