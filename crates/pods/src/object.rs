@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use hearth_runtime::pod::WORK_DIR;
 use serde::Deserialize;
 
 /// The label whose value tells one runtime's pods from another's.
@@ -31,8 +32,9 @@ partial! {
         finalizers: Vec<String>,
         deletion_timestamp: Option<String>,
     }
-    Spec { node_name: String, containers: Vec<Named>, scheduling_gates: Vec<Named>, }
+    Spec { node_name: String, containers: Vec<ContainerSpec>, scheduling_gates: Vec<Named>, }
     Named { name: String, }
+    ContainerSpec { name: String, working_dir: String, }
     Status {
         phase: String,
         reason: String,
@@ -70,11 +72,11 @@ impl Object {
             || (self.is_deleted() && self.spec.node_name.is_empty())
     }
 
+    /// The container of the unit's program. A service mesh may have put one of its own before it.
     pub fn main_name(&self) -> &str {
-        self.spec.containers.first().map_or("", |container| &container.name)
+        self.spec.containers.iter().find(|it| it.working_dir == WORK_DIR).map_or("", |container| &container.name)
     }
 
-    /// Statuses are sorted by name, so the first container's need not come first.
     pub fn main(&self) -> Option<&Container> {
         self.status.container_statuses.iter().find(|container| container.name == self.main_name())
     }

@@ -1,3 +1,4 @@
+use hearth_runtime::pod::WORK_DIR;
 use proptest::option::weighted;
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -28,7 +29,7 @@ prop_compose! {
     ) -> Object {
         serde_json::from_value(json!({
             "metadata": {"deletionTimestamp": deleted},
-            "spec": {"nodeName": node, "containers": [{"name": "main"}, {"name": "beside"}]},
+            "spec": {"nodeName": node, "containers": [{"name": "beside"}, {"name": "main", "workingDir": WORK_DIR}]},
             "status": {
                 "phase": phase,
                 "reason": reason,
@@ -81,7 +82,7 @@ proptest! {
     }
 
     #[test]
-    fn only_the_first_container_counts(mut pod in pod(), history in history()) {
+    fn only_the_programs_container_counts(mut pod in pod(), history in history()) {
         let before = phase(&pod, &history);
         pod.status.container_statuses.remove(0);
         prop_assert_eq!(phase(&pod, &history), before);
@@ -89,7 +90,7 @@ proptest! {
 }
 
 fn phase_of(status: Value) -> Phase {
-    let spec = json!({"nodeName": "node", "containers": [{"name": "main"}]});
+    let spec = json!({"nodeName": "node", "containers": [{"name": "main", "workingDir": WORK_DIR}]});
     phase(&serde_json::from_value(json!({"spec": spec, "status": status})).unwrap(), &History::default())
 }
 
