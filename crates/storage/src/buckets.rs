@@ -3,15 +3,18 @@
 use hearth_store::{Key, Query, Write};
 use http::Method;
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
 use crate::body::{Incoming, Source};
 use crate::call::{Call, Reply, Right, empty_reply, json_reply};
 use crate::catalog::{BUCKETS, Bucket, OBJECTS, Stored, no_bucket};
 use crate::conditions::Conditions;
 use crate::fields::{self, Fields};
-use crate::{Error, Result, Storage, listing, names, objects};
+use crate::{Access, Error, Result, Storage, listing, names, objects};
 
 const MAX_PROJECT_BYTES: usize = 255;
+/// How much of the hash of a project's id is in the names of its Dataproc buckets.
+const HASH_BYTES: usize = 6;
 
 impl Storage {
     /// Reads a bucket that the caller may use. Every method on a bucket or its objects starts here.
@@ -53,10 +56,25 @@ impl Storage {
         Ok(bucket.record)
     }
 
+    /// Refuses `dataproc-staging-REGION-HASH` and `dataproc-temp-REGION-HASH`, unless the hash is of this project's id.
+    /// Whoever took one would be sent the other project's programs, and could change them before they run.
+    pub fn check_unreserved(project: &str, bucket: &str) -> Result<(), Error> {
+        let rest = ["dataproc-staging-", "dataproc-temp-"].iter().find_map(|start| bucket.strip_prefix(start));
+        match rest.and_then(|rest| hex::decode(rest.rsplit_once('-')?.1).ok()) {
+            Some(hash) if hash.len() == HASH_BYTES && hash != Sha256::digest(project)[..HASH_BYTES] => {
+                Err(Error::forbidden(format!("The name {bucket} is reserved for another project's Dataproc bucket.")))
+            }
+            _ => Ok(()),
+        }
+    }
+
     pub(crate) async fn insert_bucket(&self, call: &Call, body: &mut Incoming) -> Reply {
         let project = project(call)?;
         let sent = body.json().await?;
         let name = fields::text(&sent, "name").ok_or_else(|| Error::required("name"))?;
+        if !matches!(call.access, Access::All) {
+            Self::check_unreserved(project, name)?;
+        }
         json_reply(resource(call, &self.create_bucket(project, name, &sent).await?))
     }
 

@@ -129,6 +129,10 @@ impl Control {
     pub(crate) async fn check_bucket(&self, location: &Location, bucket: &str) -> Result<()> {
         hearth_storage::Storage::check_bucket_name(bucket)
             .map_err(|error| Error::invalid(format!("Invalid bucket '{bucket}'. {error}")))?;
+        if self.limited_user().is_some() {
+            hearth_storage::Storage::check_unreserved(&location.project, bucket)
+                .map_err(|error| Error::new(Code::PermissionDenied, error.to_string()))?;
+        }
         match self.config.storage.bucket_project(bucket).await.map_err(storage_error)? {
             Some(owner) if owner != location.project => Err(Error::invalid(format!(
                 "Bucket '{bucket}' belongs to project '{owner}', not '{}'",
