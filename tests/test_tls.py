@@ -147,6 +147,7 @@ LEAF = "--tls-cert leaf.pem --tls-key leaf.key"
         (f"{LEAF} --advertise https://hearth.invalid", "--tls-cert leaf.pem", "not for hearth.invalid"),
         (f"{LEAF} --tls-ca ca.key", "--tls-ca ca.key", "no valid certificate"),
         (f"{LEAF} --tls-ca other.pem", "--tls-ca other.pem", "did not sign"),
+        ("--trusted-proxy balancer", "--trusted-proxy", "a range such as"),
         ("--kubernetes prod", "--kubernetes", "must be NAME=KUBECONFIG"),
         ("--kubernetes prod=absent", "--kubernetes", "No such file"),
         ("--kubernetes prod=leaf.pem", "--kubernetes prod", "could not use the kubeconfig"),

@@ -53,6 +53,15 @@ impl Client {
         send(self.request(reqwest::Method::GET, "/healthz")).await.is_ok()
     }
 
+    /// A token with the rights of this client's named one, which works only from this host.
+    pub async fn bound_token(&self) -> Result<String> {
+        let token = utf8_percent_encode(&self.token, NON_ALPHANUMERIC);
+        let form = format!("grant_type=refresh_token&refresh_token={token}");
+        let granted: Value = send(self.request(reqwest::Method::POST, "/token").body(form)).await?.json().await?;
+        let token = granted["access_token"].as_str().map(str::to_owned);
+        Ok(token.ok_or_else(|| hearth_aip::Error::invalid("the server's answer has no access_token"))?)
+    }
+
     pub async fn call<M: Method>(&self, _method: M, request: &M::Request) -> Result<M::Response> {
         let message = reflect(request)?;
         let routes = methods::ALL.iter().filter(|method| method.path == M::PATH).flat_map(|method| method.routes);
@@ -102,7 +111,10 @@ pub async fn send(request: RequestBuilder) -> Result<Response> {
         return Ok(response);
     }
     let body: Value = response.json().await.unwrap_or_default();
-    let message = body["error"]["message"].as_str().map_or(status.to_string(), str::to_owned);
+    let message = body["error"]["message"]
+        .as_str()
+        .or(body["error_description"].as_str())
+        .map_or(status.to_string(), str::to_owned);
     Err(Error::Refused { status: status.as_u16(), message })
 }
 

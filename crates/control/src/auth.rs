@@ -4,9 +4,9 @@ use std::net::IpAddr;
 
 use axum::body::Body;
 use hearth_aip::{Code, Result};
-use hearth_gateway::{Authenticator, Caller, Mount, Role, error_response};
+use hearth_gateway::{Authenticator, BOUND_TOKEN_PREFIX, Caller, Mount, Role, error_response};
 use hearth_storage::{Access, Storage};
-use hearth_store::Query;
+use hearth_store::{Document, Query};
 use http::{Request, Response, StatusCode};
 use sha2::{Digest, Sha256};
 
@@ -24,7 +24,7 @@ pub fn new_secret() -> String {
     format!("{}{}", uuid::Uuid::new_v4().simple(), uuid::Uuid::new_v4().simple())
 }
 
-/// The owner's token for clients that show it to other hosts, as Terraform does. It works only from loopback.
+/// The owner's token for clients that show it to other hosts, as gcloud and Terraform do. It works only from loopback.
 pub fn loopback_token(admin_token: &str) -> String {
     format!("hearth-loopback-{}", digest(&format!("loopback {admin_token}")))
 }
@@ -52,31 +52,47 @@ impl Authenticator for Control {
         if self.is_owners_token(token, peer.is_loopback()) {
             return Ok(Some(Caller::Admin));
         }
-        self.holder(token).await
+        match token.starts_with(BOUND_TOKEN_PREFIX) {
+            true => self.holder_of_bound(token, peer).await,
+            false => self.holder(token).await,
+        }
+    }
+
+    async fn exchange(&self, token: &str, peer: IpAddr) -> Result<Option<String>> {
+        self.bind(token, peer).await
+    }
+}
+
+/// The kind of the document that a token is of.
+pub(crate) fn kind_of(token: &str) -> Option<&str> {
+    match token.strip_prefix("hearth-")?.split_once('-')? {
+        ("admin", _) => Some(team::SERVER),
+        (kind, _) => Some(kind).filter(|kind| kind.len() <= MAX_KIND_BYTES),
     }
 }
 
 impl Control {
     /// Looks a token up by its hash.
     pub(crate) async fn holder(&self, token: &str) -> Result<Option<Caller>> {
-        let kind = match token.strip_prefix("hearth-").and_then(|rest| rest.split_once('-')) {
-            Some(("admin", _)) => team::SERVER,
-            Some((kind, _)) if kind.len() <= MAX_KIND_BYTES => kind,
-            _ => return Ok(None),
-        };
+        let Some(kind) = kind_of(token) else { return Ok(None) };
         self.holder_among(kind, &digest(token)).await
     }
 
     pub(crate) async fn holder_among(&self, kind: &str, digest: &str) -> Result<Option<Caller>> {
-        let Some(holder) = self.documents(Query::of(kind).tagged(tag::CREDENTIAL, digest)).await?.pop() else {
-            return Ok(None);
-        };
-        Ok(match kind {
+        self.document_of_token(kind, digest).await?.map_or(Ok(None), |holder| self.caller_of(&holder))
+    }
+
+    pub(crate) async fn document_of_token(&self, kind: &str, digest: &str) -> Result<Option<Document>> {
+        Ok(self.documents(Query::of(kind).tagged(tag::CREDENTIAL, digest)).await?.pop())
+    }
+
+    pub(crate) fn caller_of(&self, holder: &Document) -> Result<Option<Caller>> {
+        Ok(match holder.kind.as_str() {
             team::SERVER => self.team.as_ref().map(|_| Caller::Admin),
-            tokens::KIND => Token::holder(&holder, self.clock.now())?.map(|user| Caller::User(user.into())),
+            tokens::KIND => Token::holder(holder, self.clock.now())?.map(|user| Caller::User(user.into())),
             _ => {
                 let project = holder.name.split('/').nth(1).map(str::to_owned);
-                project.map(|project| Caller::Workload { project, resource: holder.name })
+                project.map(|project| Caller::Workload { project, resource: holder.name.clone() })
             }
         })
     }

@@ -8,6 +8,7 @@ mod audit;
 mod auth;
 mod azure;
 mod batches;
+mod bound_tokens;
 mod clock;
 mod clusters;
 mod drivers;
@@ -107,8 +108,8 @@ pub struct Advertised {
 pub struct Kubernetes {
     /// The kubeconfig of each target, besides the server's own Azure clusters.
     pub targets: BTreeMap<String, PathBuf>,
-    /// The target and namespace that batches run in.
-    pub batches: Option<(String, String)>,
+    /// The target that batches run in, and their namespace if it is not the one that has their project's name.
+    pub batches: Option<(String, Option<String>)>,
     /// The image of pods that name none, in place of the one that `hearth engines image` writes.
     pub image: Option<String>,
     /// Where the output and the outcome of pods are kept.

@@ -19,6 +19,18 @@ pub(crate) struct Attached {
     pub warnings: Vec<String>,
 }
 
+/// With an empty catalog of its own instead, an append to one of the metastore's tables would start from nothing.
+pub(crate) fn check_metastore(names: &Peripherals, on_host: bool) -> Result<()> {
+    if on_host || names.metastore.is_empty() {
+        return Ok(());
+    }
+    Err(Error::invalid(format!(
+        "Hearth refuses the metastore service {} for work on Kubernetes, since pods cannot reach it. Run the work on \
+         the server's host, or leave the service out and set spark.hadoop.hive.metastore.uris to a metastore of your own.",
+        names.metastore
+    )))
+}
+
 impl Control {
     /// `uuid` is the new resource's, and `on_host` says that its drivers are not pods.
     pub(crate) async fn attach(
@@ -29,17 +41,15 @@ impl Control {
         on_host: bool,
     ) -> Result<Attached> {
         let mut attached = Attached::default();
+        check_metastore(names, on_host)?;
         if !names.metastore.is_empty() {
             let (name, Location { project, .. }, _) = metastore::parse(&names.metastore)?;
-            if !on_host {
-                let reason = "pods cannot reach it, so each job has a catalog of its own";
-                attached.warnings.push(format!("Metastore service {name} is recorded but has no effect: {reason}."));
-            } else if project != location.project {
+            if project != location.project {
                 attached
                     .warnings
                     .push(format!("Metastore service {name} can reach only the buckets of project '{project}'."));
             }
-            attached.metastore = on_host.then_some(name);
+            attached.metastore = Some(name);
         }
         if !names.history_cluster.is_empty() {
             self.attach_history(&names.history_cluster, location, uuid, &mut attached).await?;

@@ -115,7 +115,7 @@ impl Control {
         };
         let missing = || Error::precondition(format!("The server's --batch-target, '{name}', does not exist"));
         let target = self.find_target(location, name).await?.ok_or_else(missing)?;
-        let placement = Placement { target, namespace: namespace.clone() };
+        let placement = Placement { target, namespace: namespace.as_ref().unwrap_or(&location.project).clone() };
         self.require_place(location, Some(&placement))?;
         self.require_namespace(&placement).await.map(|()| Some(placement))
     }

@@ -11,11 +11,15 @@ use crate::proxy::account::Purpose;
 use crate::{Caller, Gateway};
 
 pub const NAMED_TOKEN_PREFIX: &str = "hearth-token-";
+pub const BOUND_TOKEN_PREFIX: &str = "hearth-bound-";
 
 #[async_trait::async_trait]
 pub trait Authenticator: Send + Sync {
     /// The holder of this bearer token, if it is valid from this address.
     async fn identify(&self, token: &str, peer: IpAddr) -> Result<Option<Caller>>;
+
+    /// A token with the same rights that works from this address alone, if this is a named token or a job's.
+    async fn exchange(&self, token: &str, peer: IpAddr) -> Result<Option<String>>;
 }
 
 pub fn bearer_token(headers: &HeaderMap) -> Option<&str> {
@@ -38,6 +42,11 @@ impl Gateway {
             None if token.starts_with(NAMED_TOKEN_PREFIX) => Err(Error::new(
                 Code::Unauthenticated,
                 "The token is unknown, expired or revoked. Ask a server admin for a new one.",
+            )),
+            None if token.starts_with(BOUND_TOKEN_PREFIX) => Err(Error::new(
+                Code::Unauthenticated,
+                "The token has ended, or was made for another address. Run `hearth env` again on this host. A server \
+                 behind a load balancer needs --trusted-proxy.",
             )),
             None => Err(refuse("Request had invalid authentication credentials.")),
         }

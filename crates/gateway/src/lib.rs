@@ -6,6 +6,7 @@ mod auth;
 mod caller;
 mod grpc;
 mod handlers;
+mod origin;
 mod patience;
 mod proxy;
 mod rest;
@@ -23,7 +24,7 @@ use axum::response::IntoResponse;
 use hearth_aip::{Code, Error, Result};
 use http::{Request, Response};
 
-pub use auth::{Authenticator, NAMED_TOKEN_PREFIX, bearer_token};
+pub use auth::{Authenticator, BOUND_TOKEN_PREFIX, NAMED_TOKEN_PREFIX, bearer_token};
 pub use caller::{Caller, Role, User};
 pub use handlers::Handlers;
 use patience::Allowance;

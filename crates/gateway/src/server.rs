@@ -12,12 +12,14 @@ use hearth_aip::{Code, Error};
 use http::{Method, Request, Response};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::server::conn::auto::Builder;
+use ipnet::IpNet;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
+use crate::origin::client_address;
 use crate::patience::{Metered, Outgoing, Turns};
 use crate::tls::HANDSHAKE_LIMIT;
 use crate::{Gateway, Identity, Service, Tls, error_response};
@@ -36,6 +38,8 @@ pub struct Transport {
     pub identity: Option<Identity>,
     /// Whether other hosts may use plain HTTP too.
     pub allow_plaintext: bool,
+    /// The proxies on other hosts that relay clients' requests.
+    pub proxies: Vec<IpNet>,
 }
 
 /// What clients may take of a server.
@@ -116,10 +120,12 @@ impl Gateway {
         match &transport.identity {
             Some(identity) if first == [TLS_HANDSHAKE] => {
                 if let Some(stream) = identity.handshake(stream).await {
-                    self.converse(stream, peer, Some(Tls)).await;
+                    self.converse(stream, peer, Some(Tls), &transport.proxies).await;
                 }
             }
-            _ if peer.is_loopback() || transport.allow_plaintext => self.converse(stream, peer, None).await,
+            _ if peer.is_loopback() || transport.allow_plaintext => {
+                self.converse(stream, peer, None, &transport.proxies).await
+            }
             _ => {
                 let why = "Hearth answers plain HTTP on loopback alone. Use https://.";
                 let refuse = move |_| async move { error_response(&Error::new(Code::PermissionDenied, why)) };
@@ -128,8 +134,9 @@ impl Gateway {
         }
     }
 
-    async fn converse(self: Arc<Self>, stream: impl Stream, peer: IpAddr, tls: Option<Tls>) {
+    async fn converse(self: Arc<Self>, stream: impl Stream, peer: IpAddr, tls: Option<Tls>, proxies: &[IpNet]) {
         let answer = |mut request: Request<Body>| {
+            let peer = client_address(&request, peer, tls.is_some(), proxies);
             if let Some(tls) = tls {
                 request.extensions_mut().insert(tls);
             }

@@ -22,6 +22,10 @@ impl Authenticator for Tokens {
             _ => None,
         })
     }
+
+    async fn exchange(&self, token: &str, peer: IpAddr) -> Result<Option<String>> {
+        Ok((token == "job").then(|| format!("job at {peer}")))
+    }
 }
 
 async fn echo(_: Option<Caller>, request: ListJobsRequest) -> Result<ListJobsResponse> {
@@ -105,11 +109,11 @@ async fn every_route_needs_the_owners_token_and_is_refused_by_name_without_a_han
 }
 
 #[tokio::test]
-async fn only_a_workloads_credential_is_a_refresh_token() {
+async fn a_refresh_token_is_exchanged_for_the_callers_address() {
     let gateway = Gateway::new(Handlers::default(), Arc::new(Tokens), Vec::new(), proxy("absent".as_ref()));
     let too_long = format!("grant_type=refresh_token&refresh_token=job&x={}", "x".repeat(16 << 10));
     for (form, status, field, value) in [
-        ("grant_type=refresh_token&refresh_token=job", 200, "access_token", "job"),
+        ("grant_type=refresh_token&refresh_token=job", 200, "access_token", "job at 127.0.0.1"),
         ("grant_type=refresh_token&refresh_token=admin", 400, "error", "invalid_grant"),
         ("grant_type=refresh_token&refresh_token=wrong", 400, "error", "invalid_grant"),
         ("grant_type=refresh_token", 400, "error", "invalid_request"),
@@ -160,7 +164,7 @@ async fn another_host_needs_tls_unless_plain_http_is_allowed() {
     let (here, elsewhere, health) = ([127, 0, 0, 1], [192, 0, 2, 1], "GET /healthz");
     let folder = tempfile::tempdir().unwrap();
     let (identity, authority) = Keys(folder.path().into()).certify_server("hearth.example").unwrap();
-    let strict = Transport { identity: Some(identity), allow_plaintext: false };
+    let strict = Transport { identity: Some(identity), ..Transport::default() };
     let lax = Transport { allow_plaintext: true, ..strict.clone() };
 
     assert!(answer_to(health, connection_from(here, strict.clone()).await).await.ends_with("ok\n"));

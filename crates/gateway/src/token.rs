@@ -1,4 +1,4 @@
-//! OAuth's token endpoint, for the service account's key and for the credentials of jobs.
+//! OAuth's token endpoint, for the service account's key, named tokens and the credentials of jobs.
 
 use std::collections::HashMap;
 use std::net::IpAddr;
@@ -10,9 +10,9 @@ use http::header::CACHE_CONTROL;
 use http::{HeaderValue, Method, Request, Response, StatusCode};
 use serde_json::json;
 
+use crate::Gateway;
 use crate::proxy::account::{LIFETIME, Purpose};
 use crate::rest::json_response;
-use crate::{Caller, Gateway};
 
 pub(crate) const PATH: &str = "/token";
 const JWT_BEARER: &str = "urn:ietf:params:oauth:grant-type:jwt-bearer";
@@ -62,16 +62,10 @@ impl Gateway {
                 let account = self.proxy.signer(field("assertion")?, Purpose::Exchange, peer, now).await?;
                 Ok(account.access_token(now)?)
             }
-            "refresh_token" => {
-                let token = field("refresh_token")?;
-                match self.authenticator.identify(token, peer).await? {
-                    Some(Caller::Workload { .. }) => Ok(token.to_string()),
-                    _ => Err(Refusal(
-                        "invalid_grant",
-                        "The refresh token is not the credential of a running job or cluster.".into(),
-                    )),
-                }
-            }
+            "refresh_token" => self.authenticator.exchange(field("refresh_token")?, peer).await?.ok_or_else(|| {
+                let why = "The token is neither a named one that is still good, nor a running job's or cluster's.";
+                Refusal("invalid_grant", why.into())
+            }),
             _ => Err(Refusal("unsupported_grant_type", format!("'grant_type' must be refresh_token or {JWT_BEARER}."))),
         }
     }

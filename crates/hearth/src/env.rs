@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
+use hearth_client::Client;
 
 use crate::LocationOptions;
 use crate::folders::Folders;
@@ -43,6 +44,13 @@ pub async fn run(folders: &Folders, options: Options) -> Result<()> {
             .with_context(|| format!("no server is using {}; start one with `hearth serve`", folders.data.display()))?,
     };
     let token = options.token_file.as_deref().map_or_else(|| folders.token(), read_token)?;
+    // Terraform shows its token to Google, and so does any group of gcloud's that is not pointed at Hearth.
+    let bound_token = match options.token_file {
+        None => hearth_control::loopback_token(&token),
+        Some(_) => Client::new(&endpoint, &token)?.bound_token().await.with_context(|| {
+            format!("{endpoint} gave no token for this host (for a private authority, set SSL_CERT_FILE first)")
+        })?,
+    };
     let at = |path: &str| format!("{endpoint}{path}");
 
     let mut variables = Vec::new();
@@ -50,14 +58,9 @@ pub async fn run(folders: &Folders, options: Options) -> Result<()> {
         variables.extend(names.split(' ').map(|name| (name.to_owned(), value.to_owned())))
     };
     set("HEARTH_ENDPOINT", &endpoint);
-    set("HEARTH_TOKEN CLOUDSDK_AUTH_ACCESS_TOKEN", &token);
+    set("HEARTH_TOKEN", &token);
+    set("CLOUDSDK_AUTH_ACCESS_TOKEN GOOGLE_OAUTH_ACCESS_TOKEN", &bound_token);
     set("CLOUDSDK_CORE_ACCOUNT", hearth_control::OWNER);
-    if options.token_file.is_none() {
-        set("GOOGLE_OAUTH_ACCESS_TOKEN", &hearth_control::loopback_token(&token));
-    } else {
-        // Terraform would show a named token to Google. This replaces any owner's that the shell has.
-        set("GOOGLE_OAUTH_ACCESS_TOKEN", "withheld-by-hearth-env");
-    }
     set("HEARTH_PROJECT CLOUDSDK_CORE_PROJECT GOOGLE_PROJECT GOOGLE_CLOUD_PROJECT", &location.project);
     set("HEARTH_REGION CLOUDSDK_DATAPROC_REGION CLOUDSDK_CONTAINER_AZURE_LOCATION GOOGLE_REGION", &location.region);
     set("CLOUDSDK_API_ENDPOINT_OVERRIDES_DATAPROC CLOUDSDK_API_ENDPOINT_OVERRIDES_GKEMULTICLOUD", &at("/"));

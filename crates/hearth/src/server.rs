@@ -52,7 +52,10 @@ impl Settings {
     fn shared_flags(&self) -> String {
         let buckets = self.storage.bucket_names().map(|name| format!("--bucket {name}"));
         let targets = self.kubernetes.targets.keys().map(|name| format!("--kubernetes {name}"));
-        let batches = self.kubernetes.batches.iter().map(|(name, space)| format!("--batch-target {name}/{space}"));
+        let batches = self.kubernetes.batches.iter().map(|(name, namespace)| match namespace {
+            Some(namespace) => format!("--batch-target {name}/{namespace}"),
+            None => format!("--batch-target {name}"),
+        });
         let mut flags: Vec<String> = buckets.chain(targets).chain(batches).collect();
         flags.sort();
         flags.join(" ")

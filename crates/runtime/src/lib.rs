@@ -52,6 +52,11 @@ pub trait Runtime: Send + Sync {
     /// Up to `limit` bytes of output from `offset`. Empty for an absent unit.
     async fn output(&self, id: &str, offset: u64, limit: usize) -> Result<Vec<u8>, Error>;
 
+    /// Says that the first `len` bytes of output are kept at `uri`, for a runtime that another server may take over.
+    async fn output_published(&self, _id: &str, _uri: &str, _len: u64) -> Result<(), Error> {
+        Ok(())
+    }
+
     /// The unit's current folder, where [`UnitSpec::files`] are written. Known before the unit exists.
     fn work_dir(&self, id: &str) -> PathBuf;
 

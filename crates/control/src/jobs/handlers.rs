@@ -11,6 +11,7 @@ use hearth_api::{Message, longrunning};
 use hearth_model::job::{self, Job, State};
 use hearth_model::location::Location;
 use hearth_model::names;
+use hearth_model::peripherals::Peripherals;
 use hearth_store::{Order, Write};
 
 use crate::auth::new_credential;
@@ -18,7 +19,7 @@ use crate::listing::{Listing, equals};
 use crate::operations::Operation;
 use crate::records::{Record, tag};
 use crate::requests::RequestId;
-use crate::{Control, clusters, new_uuid};
+use crate::{Control, clusters, new_uuid, peripherals};
 
 const DIALECT: Dialect = Dialect { fields: &["labels.", tag::STATE, "insertTime"], allows_or: false };
 
@@ -83,6 +84,7 @@ pub(crate) async fn begin_submit(
         (name, _) => clusters::named(control, location, name, "").await?,
     };
     control.require_pods(cluster.private.placement.as_ref())?;
+    peripherals::check_metastore(&Peripherals::of_cluster(&cluster.public), cluster.private.placement.is_none())?;
     let mut job = job::accept(requested, &cluster, &new_uuid(), control.clock.now())?;
     control.require_absent::<Job>(&job.name()).await?;
     // A deleted job of this id has left its output, whose end a client would take for this one's.

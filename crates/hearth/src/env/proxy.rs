@@ -24,6 +24,8 @@ pub(super) fn variables(folders: &Folders, endpoint: &str, project: &str) -> Res
         ("GOOGLE_APPLICATION_CREDENTIALS".to_owned(), key_file.display().to_string()),
         ("AIRFLOW_CONN_GOOGLE_CLOUD_DEFAULT".to_owned(), "google-cloud-platform://".to_owned()),
     ];
+    // gcsfs, with which pandas and Dask read gs://, takes the key but not the proxy.
+    variables.extend(["FSSPEC_GS_ENDPOINT_URL", "FSSPEC_GCS_ENDPOINT_URL"].map(|name| (name.into(), endpoint.into())));
     variables.extend(PROXIES.map(|name| (name.to_owned(), url.clone())));
     variables.extend(EXEMPTIONS.map(|name| (name.to_owned(), exempt.clone())));
     variables.extend(roots::variables(&keys)?);

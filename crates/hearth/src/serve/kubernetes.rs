@@ -18,9 +18,9 @@ pub struct Options {
     /// A cluster to run pods in, for resources whose cluster reference ends in NAME; may be repeated
     #[arg(long, value_name = "NAME=KUBECONFIG", value_parser = target)]
     kubernetes: Vec<(String, PathBuf)>,
-    /// Run batches as pods in this --kubernetes or Azure cluster [default namespace: default]
+    /// Run batches as pods in this --kubernetes or Azure cluster [default namespace: the project's id]
     #[arg(long, value_name = "NAME[/NAMESPACE]", value_parser = batch_target)]
-    batch_target: Option<(String, String)>,
+    batch_target: Option<(String, Option<String>)>,
     /// The image of pods that name none [default: the one that `hearth engines image` writes]
     #[arg(long, value_name = "REFERENCE", value_parser = image)]
     spark_image: Option<String>,
@@ -52,10 +52,10 @@ fn target(text: &str) -> Result<(String, PathBuf)> {
     Ok((label, absolute(file)?))
 }
 
-fn batch_target(text: &str) -> Result<(String, String)> {
-    let (label, namespace) = text.split_once('/').unwrap_or((text, "default"));
-    ensure!(is_label(namespace), "NAMESPACE must be 1 to 63 lower-case letters, digits or inner hyphens");
-    Ok((name(label)?, namespace.to_owned()))
+fn batch_target(text: &str) -> Result<(String, Option<String>)> {
+    let (label, namespace) = text.split_once('/').map_or((text, None), |(label, namespace)| (label, Some(namespace)));
+    ensure!(namespace.is_none_or(is_label), "NAMESPACE must be 1 to 63 lower-case letters, digits or inner hyphens");
+    Ok((name(label)?, namespace.map(str::to_owned)))
 }
 
 fn image(text: &str) -> Result<String> {
@@ -86,12 +86,12 @@ mod tests {
 
         #[test]
         fn a_batch_target_is_a_name_and_at_most_one_namespace(label in "[a-z][a-z0-9-]{0,62}", space in "[a-z0-9]{1,63}") {
-            prop_assert_eq!(batch_target(&label).unwrap(), (label.clone(), "default".into()));
+            prop_assert_eq!(batch_target(&label).unwrap(), (label.clone(), None));
             let both = format!("{label}/{space}");
             for bad in [format!("{both}/x"), format!("{both}-"), format!("{label}/"), format!("/{space}")] {
                 prop_assert!(batch_target(&bad).is_err());
             }
-            prop_assert_eq!(batch_target(&both).unwrap(), (label, space));
+            prop_assert_eq!(batch_target(&both).unwrap(), (label, Some(space)));
         }
     }
 }

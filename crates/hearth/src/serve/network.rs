@@ -9,6 +9,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
 use hearth_control::Advertised;
 use hearth_gateway::{Identity, IdentityError, Keys, Transport};
+use ipnet::IpNet;
 use pem::{EncodeConfig, LineEnding};
 
 use super::advertise::Address;
@@ -40,6 +41,9 @@ pub struct Options {
     /// Answer plain HTTP from other hosts too, with tokens and data in the clear
     #[arg(long)]
     allow_plaintext: bool,
+    /// The addresses of a load balancer or a reverse proxy on another host, such as 10.0.0.0/24; may be repeated
+    #[arg(long, value_name = "CIDR", value_parser = address_range)]
+    trusted_proxy: Vec<IpNet>,
     /// A second name of this host, at which browsers on other hosts reach the console and nothing else
     #[arg(long, value_name = "NAME", value_parser = host_name)]
     console_host: Option<String>,
@@ -60,6 +64,11 @@ fn socket_address(text: &str) -> Result<SocketAddr> {
     text.to_socket_addrs()?.min_by_key(SocketAddr::is_ipv6).context("the name has no address")
 }
 
+fn address_range(text: &str) -> Result<IpNet> {
+    let range = text.parse().ok().or(text.parse::<IpAddr>().ok().map(IpNet::from));
+    range.context("it must be an address, or a range such as 10.0.0.0/24")
+}
+
 fn host_name(text: &str) -> Result<String> {
     let host = Address::parse(&format!("http://{text}")).map(|address| address.host);
     let host = host.ok().filter(|host| host.eq_ignore_ascii_case(text) && host.parse::<IpAddr>().is_err());
@@ -76,6 +85,7 @@ impl Options {
         );
         let mut network = Network::plain(self.listen);
         network.transport.allow_plaintext = self.allow_plaintext;
+        network.transport.proxies.clone_from(&self.trusted_proxy);
         if let (Some(certificate), Some(key)) = (&self.tls_cert, &self.tls_key) {
             let identity = users_identity(certificate, key)?;
             if let Some(host) = self.https_host() {
