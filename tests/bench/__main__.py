@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..harness import HEARTH, OUTSIDE
-from . import control, meter, report, tpch
+from . import control, idle, meter, report, tpch
 from .suite import Suite
 
 JOBS = {
@@ -19,7 +19,7 @@ JOBS = {
     "one": Suite.one,
     "tpch": Suite.tpch,
 }
-NAMES = [*JOBS, "control"]
+NAMES = [*JOBS, "control", "idle"]
 
 
 def main() -> int:
@@ -41,6 +41,8 @@ def main() -> int:
             for name in options.names or NAMES:
                 if name == "control":
                     rows += control.run()
+                elif name == "idle":
+                    rows += idle.run(options.runs)
                 else:
                     row = JOBS[name](suite)
                     rows.append(replace(row, target=None) if options.cold else row)

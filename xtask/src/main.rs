@@ -34,7 +34,7 @@ enum Task {
     Corpus { folder: PathBuf },
     /// Time jobs beside spark-submit, and the control plane. Fails on a wrong answer or a missed target
     Bench {
-        /// Any of pyspark, workers, pi, chain, one, tpch and control [default: all]
+        /// Any of pyspark, workers, pi, chain, one, tpch, control and idle [default: all]
         names: Vec<String>,
         /// Runs of each side [default: 5 for short work, fewer for long]
         #[arg(long, value_name = "N")]

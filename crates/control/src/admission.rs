@@ -1,25 +1,37 @@
 //! Lets drivers start in the order that they came, while their cluster and the host have room.
 
+use std::collections::HashSet;
+use std::sync::Mutex;
+
 use hearth_aip::{Code, Error, Result};
-use hearth_model::cluster::Cluster;
 use hearth_model::job::{Job, Occupancy};
 use hearth_model::location::Location;
 use hearth_store::{Document, Key, Order, Query};
 use tokio::sync::MutexGuard;
 
 use crate::records::{Record, Tags, store_error, tag, with_regions};
-use crate::{Control, runs};
+use crate::{Control, lock, runs};
 
 const ADMISSION: &str = "admission";
 const ADMITTED: &str = "admitted";
 const MEMORY: &str = "memoryMb";
 
-/// What a driver's resource has as tags until it ends. `line` is the UUID of its cluster, or empty if it has none.
-pub(crate) fn tags(admitted_mb: Option<u64>, line: &str) -> Tags {
+#[derive(Default)]
+pub(crate) struct Admission {
+    /// Held while a driver is being let in.
+    deciding: tokio::sync::Mutex<()>,
+    /// The jobs that are first in their lines and have found no room. A new server learns them from their first passes.
+    blocked: Mutex<HashSet<Key>>,
+}
+
+/// What a driver's resource has as tags until it ends. `line` is the UUID of its cluster, or empty if it has none. One
+/// that `stands_aside` has its place by age again when it returns.
+pub(crate) fn tags(admitted_mb: Option<u64>, stands_aside: bool, line: &str) -> Tags {
     match admitted_mb {
         Some(memory_mb) => {
             [(ADMISSION.to_owned(), ADMITTED.to_owned()), (MEMORY.to_owned(), memory_mb.to_string())].into()
         }
+        None if stands_aside => Tags::new(),
         None => [(ADMISSION.to_owned(), format!("waiting {line}"))].into(),
     }
 }
@@ -39,7 +51,7 @@ pub(crate) fn first_waiting_job(location: &Location, cluster_uuid: &str) -> Quer
 impl Control {
     /// Who is running, with a guard to hold until a decision based on that is committed.
     pub(crate) async fn occupancy(&self, cluster_uuid: &str) -> Result<(Occupancy, MutexGuard<'_, ()>)> {
-        let guard = self.admission.lock().await;
+        let guard = self.admission.deciding.lock().await;
         let mut running = self.documents(admitted_jobs()).await?;
         for kind in [runs::BATCH, runs::APPLICATION] {
             running.extend(self.documents(Query::of(kind).tagged(ADMISSION, ADMITTED)).await?);
@@ -73,9 +85,20 @@ impl Control {
         Ok(self.documents(line).await?.first().is_none_or(|first| first.name == key.name))
     }
 
-    /// Wakes the first in every line. A cluster's own pass wakes its line.
+    /// Whether [`Self::wake_waiting`] is to wake the job. Set it before looking for room, or an end in between is missed.
+    pub(crate) fn set_blocked(&self, job: &Key, is_blocked: bool) {
+        let mut blocked = lock(&self.admission.blocked);
+        if is_blocked {
+            blocked.insert(job.clone());
+        } else {
+            blocked.remove(job);
+        }
+    }
+
+    /// Wakes the first in every line that waits for room. An idle cluster has none, and costs nothing.
     pub(crate) async fn wake_waiting(&self) -> Result<()> {
-        self.wake_all(Query::of(Cluster::KIND)).await?;
+        let blocked = std::mem::take(&mut *lock(&self.admission.blocked));
+        blocked.into_iter().for_each(|job| self.queue.wake(job));
         for kind in [runs::BATCH, runs::APPLICATION] {
             self.wake_all(self.on_this_host(first_waiting(kind, ""))).await?;
         }

@@ -11,9 +11,11 @@ use hearth_model::run::Placement;
 use hearth_model::unit::{Action, Readiness, Unit};
 use hearth_model::workload::Workload;
 use hearth_store::Key;
+use tokio::sync::OwnedSemaphorePermit;
 
+use crate::faults::Fault;
 use crate::reconcile::{Next, RETRY_AFTER};
-use crate::records::is_disk_full;
+use crate::records::disk_error;
 use crate::targets::{Missing, Site};
 use crate::{Control, units};
 
@@ -21,6 +23,10 @@ const UNADVERTISED: &str = "Pods cannot reach gs://, since the server was starte
 
 pub(crate) struct Driver<'a> {
     control: &'a Control,
+    /// The resource whose pass this is.
+    owner: &'a Key,
+    /// `None` on this host.
+    target: Option<String>,
     unit: String,
     location: Location,
     output_uri: String,
@@ -39,15 +45,28 @@ pub(crate) struct Launch {
 }
 
 impl Control {
-    pub(crate) async fn driver(
-        &self,
+    pub(crate) async fn driver<'a>(
+        &'a self,
+        owner: &'a Key,
         unit: String,
         location: &Location,
         output_uri: &str,
         placement: Option<&Placement>,
-    ) -> Result<Driver<'_>> {
+    ) -> Result<Driver<'a>> {
+        let target = placement.map(|placement| placement.target.clone());
+        if target.is_some() {
+            self.queue.leave_slot(owner);
+        }
         let site = self.site(placement).await?;
-        Ok(Driver { control: self, unit, location: location.clone(), output_uri: output_uri.to_owned(), site })
+        Ok(Driver {
+            control: self,
+            owner,
+            target,
+            unit,
+            location: location.clone(),
+            output_uri: output_uri.to_owned(),
+            site,
+        })
     }
 
     /// Everything that can be said against a workload that is to run at `placement`.
@@ -66,11 +85,16 @@ impl Control {
     }
 }
 
+/// What a driver that has run waits for while nothing is known of it.
+pub(crate) fn awaited_pod(unit: &Unit) -> Option<String> {
+    if let Unit::Held(reason) = unit { Some(format!("news of its pod: {reason}")) } else { None }
+}
+
 impl Driver<'_> {
     /// Publishes the driver's output too, so that a client that sees the end finds all of it. A driver that is
     /// `unwanted` is not waited for when its target is missing.
-    pub async fn observe(&self, owner: &Key, unwanted: bool) -> Result<(Unit, Next)> {
-        self.control.watch_units(units::owner_uuid(&self.unit), owner);
+    pub async fn observe(&self, unwanted: bool) -> Result<(Unit, Next)> {
+        self.control.watch_units(units::owner_uuid(&self.unit), self.owner);
         let (runtime, on_host) = match &self.site {
             Ok(site) => (&site.runtime, site.pods.is_none()),
             Err(missing) if missing.is_deleted() || unwanted => return Ok((Unit::Failed(missing.to_string()), None)),
@@ -91,13 +115,13 @@ impl Driver<'_> {
         Ok((unit, next))
     }
 
-    /// Where the engine is for this driver, with the add-on that its workload needs. `waiter` is woken when that changes.
-    pub fn engine(&self, spark: Spark, workload: &Workload, waiter: &Key) -> std::result::Result<Install, Readiness> {
+    /// Where the engine is for this driver, with the add-on that its workload needs. Its owner is woken when that changes.
+    pub fn engine(&self, spark: Spark, workload: &Workload) -> std::result::Result<Install, Readiness> {
         if let Ok(Site { pods: Some(_), .. }) = &self.site {
             return Ok(in_image(engine_of(spark)));
         }
-        let install = self.control.engine(spark, waiter)?;
-        hearth_engines::addon(workload).map_or(Ok(()), |addon| self.control.addon(&install, addon, waiter))?;
+        let install = self.control.engine(spark, self.owner)?;
+        hearth_engines::addon(workload).map_or(Ok(()), |addon| self.control.addon(&install, addon, self.owner))?;
         Ok(install)
     }
 
@@ -107,15 +131,25 @@ impl Driver<'_> {
         match (action, launch) {
             (Action::Start, Some(launch)) => return self.start(site, launch).await,
             (Action::Stop, _) => units::stop(&*site.runtime, &self.unit).await?,
+            (Action::Remove(unit), _) if site.pods.is_none() => self.control.remove_unit(&unit).await?,
             (Action::Remove(unit), _) => {
-                // No later pass may know of this unit: its job may have restarted, or its owner been deleted.
-                if self.control.remove_from(&*site.runtime, &unit).await.is_err() {
+                let remove = async {
+                    let _turn = self.turn().await?;
+                    self.control.remove_from(&*site.runtime, &unit).await
+                };
+                // Its owner can end, restart or be deleted while the API server is out of reach.
+                if remove.await.is_err() {
                     units::remove_in_time(&site.runtime, unit);
                 }
             }
             (Action::Wait | Action::Start, _) => {}
         }
         Ok(None)
+    }
+
+    async fn turn(&self) -> Result<Option<OwnedSemaphorePermit>> {
+        let Some(target) = &self.target else { return Ok(None) };
+        self.control.turns.take(target).await.map(Some)
     }
 
     async fn start(&self, site: &Site, mut launch: Launch) -> Result<Option<String>> {
@@ -153,15 +187,17 @@ impl Driver<'_> {
         if let Some(units) = launch.cluster_units.filter(|_| site.pods.is_none()) {
             spec = self.control.warm_driver((&units, &launch.cluster), &job, &launch.workload, spec).await;
         }
+        let _turn = self.turn().await?;
         match runtime.ensure(&self.unit, &spec).await {
             Ok(()) => Ok(None),
             // An API server that is out of reach will be back.
             Err(error) if site.pods.is_some() && error.source.kind() != ErrorKind::InvalidInput => {
                 Err(Error::internal(error))
             }
-            // Nothing has started, and the pass is tried again until there is room.
-            Err(error) if is_disk_full(error.source.kind()) => Err(Error::internal(error)),
-            Err(error) => Ok(Some(format!("The driver could not be started: {error}"))),
+            Err(error) => {
+                let cause = Fault::from(disk_error(error.source.kind(), error)).final_cause()?;
+                Ok(Some(format!("The driver could not be started: {cause}")))
+            }
         }
     }
 }

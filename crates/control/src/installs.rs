@@ -1,6 +1,6 @@
 //! Installs the engine and tools in the background, so that a pass never waits for a download.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::path::Path;
 use std::process::Stdio;
 use std::sync::Mutex;
@@ -9,6 +9,7 @@ use hearth_engines::{Install, VIEW_PROBE, engine_of};
 use hearth_images::{Addon, Engine, Tool};
 use hearth_model::image::Spark;
 use hearth_model::unit::Readiness;
+use hearth_runtime::fault::{backoff, is_shortage};
 use hearth_store::Key;
 use tokio::process::Command;
 use tokio::sync::OnceCell;
@@ -22,12 +23,22 @@ pub const STARTED_FOR: &str = "HEARTH_STARTED_FOR";
 pub(crate) struct Installs {
     engines: Mutex<HashMap<Engine, Install>>,
     attempts: Mutex<HashMap<Part, Attempt>>,
-    namespaces: OnceCell<Result<(), String>>,
+    namespaces: OnceCell<()>,
 }
 
-#[cfg(test)]
 impl Installs {
+    /// Forgets the waits that the pass has not renewed. Otherwise a failure would be kept for a resource that has gone
+    /// or stopped, and be told to the next one of its name.
+    pub fn end_pass(&self, key: &Key) {
+        for attempt in lock(&self.attempts).values_mut() {
+            if attempt.waiters.get_mut(key).is_some_and(|waiter| !std::mem::take(&mut waiter.has_asked)) {
+                attempt.waiters.remove(key);
+            }
+        }
+    }
+
     /// Has the engine count as installed without being there.
+    #[cfg(test)]
     pub fn assume(&self, install: Install) {
         lock(&self.engines).insert(install.engine, install);
     }
@@ -40,12 +51,27 @@ enum Part {
     Tool(Tool),
 }
 
+impl Part {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Engine(engine) => engine.name(),
+            Self::Addon(_, addon) => addon.name(),
+            Self::Tool(tool) => tool.name(),
+        }
+    }
+}
+
 #[derive(Default)]
 struct Attempt {
-    /// An install is under way exactly when someone is waiting.
-    waiting: HashSet<Key>,
-    /// Each waiter is told of a failure once. Whoever asks next starts another install.
-    failures: HashMap<Key, String>,
+    is_under_way: bool,
+    waiters: HashMap<Key, Waiter>,
+}
+
+struct Waiter {
+    /// Since its last pass ended.
+    has_asked: bool,
+    /// It is told of this once. Whoever asks next starts another install.
+    failure: Option<String>,
 }
 
 impl Control {
@@ -73,13 +99,17 @@ impl Control {
         self.find_or_install(Part::Tool(tool), waiter, || self.config.cache.has_tool(tool).then_some(()))
     }
 
-    /// Whether this host lets the server's user make a view. It is tried once.
+    /// Whether this host lets the server's user make a view. Only a success is remembered.
     pub(crate) async fn check_namespaces(&self, bubblewrap: &Path) -> Result<(), String> {
         let probe = async || {
             let output = Command::new(bubblewrap).args(VIEW_PROBE).output().await.map_err(|error| error.to_string())?;
-            if output.status.success() { Ok(()) } else { Err(String::from_utf8_lossy(&output.stderr).trim().into()) }
+            if output.status.success() {
+                Ok(())
+            } else {
+                Err(String::from_utf8_lossy(&output.stderr).trim().to_owned())
+            }
         };
-        self.installs.namespaces.get_or_init(probe).await.clone()
+        self.installs.namespaces.get_or_try_init(probe).await.copied()
     }
 
     fn find_or_install<T>(&self, part: Part, waiter: &Key, find: impl FnOnce() -> Option<T>) -> Result<T, Readiness> {
@@ -88,14 +118,14 @@ impl Control {
             return Ok(found);
         }
         let attempt = attempts.entry(part).or_default();
-        if let Some(cause) = attempt.failures.remove(waiter) {
+        if let Some(cause) = attempt.waiters.remove(waiter).and_then(|waiter| waiter.failure) {
             return Err(Readiness::Failed(cause));
         }
-        if attempt.waiting.is_empty() {
+        if !std::mem::replace(&mut attempt.is_under_way, true) {
             tokio::spawn(self.clone().install(part));
         }
-        attempt.waiting.insert(waiter.clone());
-        Err(Readiness::Installing)
+        attempt.waiters.insert(waiter.clone(), Waiter { has_asked: true, failure: None });
+        Err(Readiness::Waiting(format!("{} to be downloaded and installed", part.name())))
     }
 
     /// In a process that gets only idle time and outlives this one, since `hearth run` may end much sooner.
@@ -121,22 +151,31 @@ impl Control {
     }
 
     async fn install(self, part: Part) {
-        let (cache, progress) = (&self.config.cache, self.config.progress.clone());
-        let (name, result) = match part {
-            Part::Engine(engine) => ("Spark", cache.ensure(engine, progress).await.map(drop)),
-            Part::Addon(engine, addon) => (addon.name(), cache.ensure_addon(engine, addon, progress).await),
-            Part::Tool(tool) => (tool.name(), cache.ensure_tool(tool, progress).await),
+        let mut failures = 0;
+        let result = loop {
+            let (cache, progress) = (&self.config.cache, self.config.progress.clone());
+            let result = match part {
+                Part::Engine(engine) => cache.ensure(engine, progress).await.map(drop),
+                Part::Addon(engine, addon) => cache.ensure_addon(engine, addon, progress).await,
+                Part::Tool(tool) => cache.ensure_tool(tool, progress).await,
+            };
+            match result {
+                Err(error) if is_shortage(&error) => tracing::warn!("{}: {error}; trying again", part.name()),
+                result => break result,
+            }
+            failures += 1;
+            tokio::time::sleep(backoff(failures)).await;
         };
         if let (Part::Addon(engine, _), Ok(())) = (part, &result) {
             tokio::spawn(self.clone().make_archives(engine));
         }
         let mut attempts = lock(&self.installs.attempts);
         let attempt = attempts.entry(part).or_default();
-        for waiter in std::mem::take(&mut attempt.waiting) {
-            if let Err(error) = &result {
-                attempt.failures.insert(waiter.clone(), format!("{name} could not be installed: {error}"));
-            }
-            self.queue.wake(waiter);
+        attempt.is_under_way = false;
+        for (key, waiter) in &mut attempt.waiters {
+            waiter.failure =
+                result.as_ref().err().map(|error| format!("{} could not be installed: {error}", part.name()));
+            self.queue.wake(key.clone());
         }
     }
 }

@@ -12,6 +12,7 @@ mod bound_tokens;
 mod clock;
 mod clusters;
 mod drivers;
+mod faults;
 mod gdc;
 mod iam;
 mod ids;
@@ -38,6 +39,7 @@ mod simulation;
 mod targets;
 mod team;
 mod tokens;
+mod turns;
 mod units;
 mod warm;
 mod web;
@@ -156,8 +158,8 @@ pub struct Shared {
     installs: installs::Installs,
     output: output::Published,
     runtimes: targets::Runtimes,
-    /// Held while a driver is being let in.
-    admission: tokio::sync::Mutex<()>,
+    turns: turns::Turns,
+    admission: admission::Admission,
     /// Held while a shared metastore is tended.
     metastores: tokio::sync::Mutex<()>,
     /// From the UUID that a unit's id starts with to the resource that owns it.
@@ -182,6 +184,7 @@ impl Control {
             installs: Default::default(),
             output: Default::default(),
             runtimes: Default::default(),
+            turns: Default::default(),
             admission: Default::default(),
             metastores: Default::default(),
             owners: Default::default(),

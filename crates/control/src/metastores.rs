@@ -15,6 +15,9 @@ use crate::reconcile::Next;
 use crate::records::{self, Record, Tags, tag};
 use crate::{Control, clusters, new_uuid, runs};
 
+/// What its users wait for until it has a port.
+pub(crate) const AWAITED: &str = "its metastore to start";
+
 /// A metastore's state, or why it cannot be used.
 type Usable = std::result::Result<Private, Readiness>;
 
@@ -74,7 +77,9 @@ impl Control {
     async fn tend_metastore(&self, name: &str, waiter: Option<&Key>) -> Result<Usable> {
         // Its users' passes come here too, and none may be given a port that another is about to let go.
         let _alone = self.metastores.lock().await;
-        let Some(mut metastore) = self.find::<Metastore>(name).await? else { return Ok(Err(Readiness::Installing)) };
+        let Some(mut metastore) = self.find::<Metastore>(name).await? else {
+            return Ok(Err(Readiness::Waiting(AWAITED.to_owned())));
+        };
         if let Err(elsewhere) = self.require_here(&metastore).await {
             return match elsewhere.code {
                 Code::FailedPrecondition => Ok(Err(Readiness::Failed(format!("{elsewhere}. Create this again.")))),

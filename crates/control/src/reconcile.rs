@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use futures::FutureExt;
-use hearth_aip::{Code, Error, Result};
+use hearth_aip::{Error, Result};
 use hearth_model::batch::Batch;
 use hearth_model::cluster::Cluster;
 use hearth_model::job::Job;
@@ -129,7 +129,10 @@ impl Control {
             let Some(control) = &entitled else { return Ok(None) };
             let result = match key.kind.as_str() {
                 Cluster::KIND => clusters::reconcile(control, &key).await,
-                kind if azure::RECONCILED.contains(&kind) => azure::reconcile(control, &key).await,
+                kind if azure::RECONCILED.contains(&kind) => {
+                    self.queue.leave_slot(&key);
+                    azure::reconcile(control, &key).await
+                }
                 kind if gdc::RECONCILED.contains(&kind) => gdc::reconcile(control, &key).await,
                 Metastore::KIND => metastores::reconcile(control, &key).await,
                 Job::KIND => jobs::reconcile(control, &key).await,
@@ -142,28 +145,41 @@ impl Control {
                 other => other,
             }
         };
-        // A pass keeps nothing but what it commits, so one that panics can be tried again like any other.
-        let result =
-            AssertUnwindSafe(pass).catch_unwind().await.unwrap_or_else(|_| Err(Error::internal("a pass panicked")));
+        let result = unless_it_panics(pass).await;
         web::record_pass(&key.kind, &result, started.elapsed());
-        // A pass that lost the store may have committed, and not come to its wake-ups or its unit's removal. The next
-        // sees no change, or even no resource, so that is made up for like a crash: once, when the store is back.
-        match &result {
-            Err(error) if error.code == Code::Unavailable => self.queue.note_outage(&key),
-            Ok(_) if self.queue.take_outage(&key) => {
-                self.queue.wake_at(Key::new(RECOVERY, ""), self.clock.now() + RETRY_AFTER);
-            }
-            _ => {}
-        }
+        self.installs.end_pass(&key);
         match result {
-            Ok(None) => {}
-            Ok(Some(time)) => self.queue.wake_at(key.clone(), time),
-            Err(error) if is_conflict(&error) => self.queue.wake(key.clone()),
-            Err(error) => {
-                tracing::warn!("{}: {error}; trying again", key.name);
-                self.queue.wake_at(key.clone(), self.clock.now() + RETRY_AFTER);
+            Ok(next) => {
+                // A pass that failed may have committed, and not come to its wake-ups or its unit's removal. The next
+                // sees no change, or even no resource, so that is made up for like a crash: once, when the fault is over.
+                if self.queue.forget_fault(&key) && key.kind != RECOVERY {
+                    self.queue.wake_at(Key::new(RECOVERY, ""), self.clock.now() + RETRY_AFTER);
+                    // Its status still names the fault.
+                    self.queue.wake(key.clone());
+                }
+                next.into_iter().for_each(|time| self.queue.wake_at(key.clone(), time));
             }
+            Err(error) if is_conflict(&error) => self.queue.wake(key.clone()),
+            Err(error) => self.try_again(&key, &error).await,
         }
         self.queue.finish(&key);
     }
+
+    async fn try_again(&self, key: &Key, error: &Error) {
+        if !self.queue.retry(key, &error.message, self.clock.now()) {
+            return;
+        }
+        tracing::warn!("{}: {error}; trying again", key.name);
+        let show = async {
+            let Some(control) = self.entitled(key).await? else { return Ok(()) };
+            control.show_fault(key).await
+        };
+        // The fault may be the store's own. The next failure has another try at this.
+        let _ = unless_it_panics(show).await;
+    }
+}
+
+/// A pass keeps nothing but what it commits, so one that panics can be tried again like any other.
+async fn unless_it_panics<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    AssertUnwindSafe(work).catch_unwind().await.unwrap_or_else(|_| Err(Error::internal("a pass panicked")))
 }

@@ -8,6 +8,7 @@ use hearth_aip::{Code, Error, Result, json};
 use hearth_api::Message;
 use hearth_model::cluster::Cluster;
 use hearth_model::job::Job;
+use hearth_runtime::fault::may_pass;
 use hearth_store::{Document, Key, Query, Write};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -217,13 +218,9 @@ pub(crate) fn storage_error(error: hearth_storage::Error) -> Error {
     Error::new(if error.status().is_server_error() { Code::Unavailable } else { Code::Internal }, error.to_string())
 }
 
-/// A full disk is waited out.
+/// A full disk is waited out, like any other fault of the host that may pass.
 pub(crate) fn disk_error(kind: ErrorKind, error: impl std::fmt::Display) -> Error {
-    Error::new(if is_disk_full(kind) { Code::Unavailable } else { Code::Internal }, error.to_string())
-}
-
-pub(crate) fn is_disk_full(kind: ErrorKind) -> bool {
-    matches!(kind, ErrorKind::StorageFull | ErrorKind::QuotaExceeded)
+    Error::new(if may_pass(kind) { Code::Unavailable } else { Code::Internal }, error.to_string())
 }
 
 impl Control {

@@ -46,9 +46,7 @@ impl Control {
     /// Every local unit whose id starts with `prefix`.
     pub(crate) async fn observe_all(&self, prefix: &str) -> Result<BTreeMap<String, Unit>> {
         let mut units = BTreeMap::new();
-        for id in
-            self.config.runtime.list().await.map_err(Error::internal)?.into_iter().filter(|id| id.starts_with(prefix))
-        {
+        for id in self.config.runtime.list_under(prefix).await.map_err(Error::internal)? {
             units.insert(id.clone(), observe(&*self.config.runtime, &id).await?);
         }
         Ok(units)

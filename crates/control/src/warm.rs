@@ -11,11 +11,9 @@ use hearth_model::warm::{Demand, Kind, Pool, Role, prefix};
 use hearth_model::workload::Workload;
 use hearth_runtime::UnitSpec;
 use hearth_runtime::resident::Resident;
-use hearth_store::Query;
 use tokio::sync::Mutex;
 
 use crate::reconcile::Next;
-use crate::records::Record;
 use crate::{Control, clusters, new_uuid};
 
 pub struct WarmStarts {
@@ -99,7 +97,6 @@ impl Control {
     ) -> Result<Next> {
         let Some(warm) = &self.warm else { return Ok(None) };
         let (mut pool, own) = (warm.pool.lock().await, cluster.unit_prefix());
-        let was_warming = pool.is_warming();
         let next = match context.filter(|_| cluster.has_daemons()) {
             Some(context) => self.keep_warm(warm, &mut pool, cluster, context, has_jobs).await?,
             None => {
@@ -107,9 +104,7 @@ impl Control {
                 None
             }
         };
-        if was_warming && !pool.is_warming() {
-            self.wake_all(Query::of(Cluster::KIND)).await?;
-        }
+        pool.take_deferred().iter().for_each(|units| self.unit_changed(units));
         Ok(next)
     }
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::image::Spark;
 use crate::location::Location;
-use crate::unit::{Action, Unit};
+use crate::unit::{Action, Unit, with_wait};
 use crate::workload::Workload;
 
 /// The Kubernetes namespace that work runs in as pods.
@@ -75,6 +75,8 @@ pub struct Driver {
     pub history_folder: Option<String>,
     /// What the driver may use of the host, once it may start.
     pub admitted_mb: Option<u64>,
+    /// Whether it waits for something other than memory, and so lets later runs go first.
+    pub stands_aside: bool,
     /// Whether the driver has been told to stop.
     pub stopping: bool,
     /// Why the driver could not be started.
@@ -110,6 +112,14 @@ pub trait Run {
     fn cancel(&mut self, reason: &str, now: SystemTime) {
         if matches!(self.phase(), Phase::Pending | Phase::Running) {
             self.enter(Phase::Cancelling, reason, now);
+        }
+    }
+
+    /// Not in a later phase, whose message is the reason for its end.
+    fn show_wait(&mut self, what: Option<&str>, now: SystemTime) {
+        let message = with_wait(self.message(), what);
+        if matches!(self.phase(), Phase::Pending | Phase::Running) && message != self.message() {
+            self.enter(self.phase(), &message, now);
         }
     }
 

@@ -1,6 +1,6 @@
 //! Which warm JVMs a host should have. Nothing here is stored: a new server learns it all from the units.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, SystemTime};
 
 use crate::unit::Unit;
@@ -69,6 +69,8 @@ pub struct Pool {
     budget_mb: u64,
     jvms: BTreeMap<String, State>,
     clusters: BTreeMap<String, Use>,
+    /// The clusters whose spares wait until no JVM is warming.
+    deferred: BTreeSet<String>,
 }
 
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -153,7 +155,7 @@ impl Pool {
         };
         // One cluster warms at a time, and not until it is known which of its JVMs stay.
         let must_wait = self.jvms.iter().any(is_working);
-        let lacking = self.lacking(cluster, kinds);
+        let (lacking, is_warming) = (self.lacking(cluster, kinds), self.is_warming());
         let used = self.clusters.entry(cluster.to_owned()).or_default();
         if has_jobs {
             used.quiet_since = None;
@@ -162,6 +164,8 @@ impl Pool {
             let due = *used.quiet_since.get_or_insert(now) + SPARES_AFTER;
             if now < due {
                 plan.next = plan.next.into_iter().chain([due]).min();
+            } else if is_warming && !lacking.is_empty() {
+                self.deferred.insert(cluster.to_owned());
             } else if !must_wait {
                 used.has_had_spares = true;
                 let room = self.budget_mb.saturating_sub(held_mb) / EXPECTED_MB;
@@ -171,7 +175,12 @@ impl Pool {
         plan
     }
 
-    pub fn is_warming(&self) -> bool {
+    /// The clusters that are to be planned again, since their turn to warm may have come.
+    pub fn take_deferred(&mut self) -> BTreeSet<String> {
+        if self.is_warming() { BTreeSet::new() } else { std::mem::take(&mut self.deferred) }
+    }
+
+    fn is_warming(&self) -> bool {
         self.jvms.values().any(|state| *state == State::Warming)
     }
 
@@ -221,6 +230,20 @@ mod tests {
         assert_eq!(pool.plan("a-", &kinds, false, at(0)), Plan { next: Some(at(2)), ..Plan::default() });
         assert_eq!(pool.plan("a-", &kinds, false, at(2)).spares, [DRIVER, EXECUTOR]);
         assert_eq!(pool.plan("a-", &kinds, false, at(9)), Plan::default());
+    }
+
+    #[test]
+    fn only_a_cluster_that_waited_for_its_turn_is_planned_again() {
+        let (mut pool, kinds, id) = (Pool::new(9999), Demand::from([(DRIVER, 1)]), DRIVER.prefix("a-") + "x");
+        pool.started(id.clone());
+        for seconds in [0, 2] {
+            assert_eq!(pool.plan("b-", &kinds, false, at(seconds)).spares, []);
+            pool.plan("no-spares-", &[(DRIVER, 0)].into(), false, at(seconds));
+        }
+        assert!(pool.take_deferred().is_empty());
+        pool.observe("a-", &[(id, reporting("idle", 1))].into(), at(3));
+        assert_eq!(pool.take_deferred(), ["b-".to_owned()].into());
+        assert_eq!(pool.plan("b-", &kinds, false, at(3)).spares, [DRIVER]);
     }
 
     #[test]

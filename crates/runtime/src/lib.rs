@@ -1,6 +1,7 @@
 //! Run-once units. A unit runs at most once, outlives the server, and never loses its exit code.
 //! Restart policy belongs to the caller, which gives each attempt an id of its own.
 
+pub mod fault;
 mod folder;
 mod local;
 mod os;
@@ -45,6 +46,11 @@ pub trait Runtime: Send + Sync {
     async fn remove(&self, id: &str) -> Result<(), Error>;
 
     async fn list(&self) -> Result<Vec<String>, Error>;
+
+    /// Those of [`Self::list`] that start with `prefix`.
+    async fn list_under(&self, prefix: &str) -> Result<Vec<String>, Error> {
+        Ok(self.list().await?.into_iter().filter(|id| id.starts_with(prefix)).collect())
+    }
 
     /// The size so far of the unit's output: its standard output and error, as one stream.
     async fn output_len(&self, id: &str) -> Result<u64, Error>;

@@ -8,6 +8,7 @@ mod joining;
 mod kubelets;
 mod pki;
 mod pools;
+mod ports;
 mod reconcile;
 
 use std::path::PathBuf;
@@ -20,6 +21,7 @@ use hearth_api::multicloud::{AzureCluster, OperationMetadata};
 use hearth_model::azure::{self, ControlPlane, NodePool, Private};
 use hearth_model::location::Location;
 use hearth_model::time;
+use hearth_model::unit::with_wait;
 use hearth_store::{Key, Write};
 use prost_types::Any;
 
@@ -106,10 +108,23 @@ fn operation<R: Record>(
     Operation::new(location.located("operations", &crate::new_uuid()), target, &verb.to_uppercase(), &metadata)
 }
 
+/// In the status of the cluster's operation, if it has one in progress.
+pub(crate) async fn show_wait(control: &Control, cluster: &ControlPlane, what: Option<&str>) -> Result<()> {
+    let Some(name) = &cluster.private.operation else { return Ok(()) };
+    let mut operation = control.get::<Operation>(name).await?;
+    let metadata: OperationMetadata = unpack(operation.public.metadata.as_ref()).unwrap_or_default();
+    let status_detail = with_wait(&metadata.status_detail, what);
+    if status_detail != metadata.status_detail {
+        operation.report(&OperationMetadata { status_detail, ..metadata });
+    }
+    control.save(&mut operation, Vec::new()).await
+}
+
 fn finish(operation: &mut Operation, result: Result<Any>, now: SystemTime) {
     let metadata: OperationMetadata = unpack(operation.public.metadata.as_ref()).unwrap_or_default();
     let error_detail = result.as_ref().err().map(|error| error.message.clone()).unwrap_or_default();
-    operation.report(&OperationMetadata { end_time: time::stamp(now), error_detail, ..metadata });
+    let status_detail = with_wait(&metadata.status_detail, None);
+    operation.report(&OperationMetadata { end_time: time::stamp(now), error_detail, status_detail, ..metadata });
     operation.finish(result);
 }
 

@@ -1,7 +1,6 @@
 //! One pass over an Azure cluster.
 
-use std::io;
-use std::net::{IpAddr, Ipv4Addr, TcpListener};
+use std::net::{IpAddr, Ipv4Addr};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -13,7 +12,8 @@ use hearth_model::unit::Readiness;
 use hearth_store::Key;
 
 use super::api_server::ApiServer;
-use super::{access, finish, folder, pki};
+use super::{access, finish, folder, pki, ports, show_wait};
+use crate::faults::Fault;
 use crate::operations::{self, Operation};
 use crate::reconcile::Next;
 use crate::{Advertised, Control};
@@ -27,11 +27,16 @@ pub(super) async fn reconcile(control: &Control, key: &Key) -> Result<Next> {
     let mut seen = Seen { endpoint: control.config.endpoint.clone(), ..Seen::default() };
     let mut ready = None;
     if !matches!(cluster.public.state(), State::Stopping | State::Error) {
-        match prepare(control, key, &mut cluster).await {
-            Ok((bin, ports)) => ready = Some((bin, ports, ApiServer::open(&folder, ports.api).await?)),
+        match programs(control, key, &cluster) {
+            Ok(bin) => match prepare(control, &mut cluster).await {
+                Ok(ports) => ready = Some((bin, ports, ApiServer::open(&folder, ports.api).await?)),
+                Err(error) => seen.engine = not_set_up(Fault::from(error).final_cause()?),
+            },
             Err(readiness) => seen.engine = readiness,
         }
     }
+    let wait = if let Readiness::Waiting(what) = &seen.engine { Some(what.clone()) } else { None };
+    show_wait(control, &cluster, control.wait_to_show(key, wait).as_deref()).await?;
     if let Some((_, ports, server)) = &ready {
         let exposure = exposure(control.config.advertised.as_ref(), cluster.private.exposure.as_ref()).await;
         cluster.expose(*ports, exposure, control.clock.now());
@@ -84,26 +89,26 @@ pub(super) async fn reconcile(control: &Control, key: &Key) -> Result<Next> {
     Ok(plan.next)
 }
 
-/// The folder of the release's programs and the cluster's ports, with its keys made.
-async fn prepare(
-    control: &Control,
-    key: &Key,
-    cluster: &mut ControlPlane,
-) -> std::result::Result<(PathBuf, Ports), Readiness> {
-    let failed =
-        |error: &dyn std::fmt::Display| Readiness::Failed(format!("The control plane could not be set up: {error}"));
-    let tool: Tool = format!("kubernetes-{}", cluster.release()).parse().map_err(|error| failed(&error))?;
+/// The folder of the release's programs.
+fn programs(control: &Control, key: &Key, cluster: &ControlPlane) -> std::result::Result<PathBuf, Readiness> {
+    let tool: Tool = format!("kubernetes-{}", cluster.release()).parse().map_err(not_set_up)?;
     control.tool(tool, key)?;
-    let bin = control.config.cache.tool(tool).map_err(|error| failed(&error))?.with_file_name("");
+    Ok(control.config.cache.tool(tool).map_err(not_set_up)?.with_file_name(""))
+}
+
+/// The cluster's ports, with its keys made.
+async fn prepare(control: &Control, cluster: &mut ControlPlane) -> Result<Ports> {
     if let Some(ports) = cluster.private.ports {
-        return Ok((bin, ports));
+        return Ok(ports);
     }
     let folder = folder(control, cluster);
-    let authority = tokio::task::spawn_blocking(move || pki::create(&folder)).await.map_err(|error| failed(&error))?;
-    cluster.public.cluster_ca_certificate = authority.map_err(|error| failed(&error))?;
-    let ports = free_ports().map_err(|error| failed(&error))?;
-    cluster.private.ports = Some(ports);
-    Ok((bin, ports))
+    let authority = tokio::task::spawn_blocking(move || pki::create(&folder)).await.map_err(Error::internal)?;
+    cluster.public.cluster_ca_certificate = authority.map_err(Error::internal)?;
+    Ok(*cluster.private.ports.insert(ports::choose(control).await?))
+}
+
+fn not_set_up(cause: impl std::fmt::Display) -> Readiness {
+    Readiness::Failed(format!("The control plane could not be set up: {cause}"))
 }
 
 /// A name keeps the address that it had unless it now resolves to others, since a change replaces the API server.
@@ -125,11 +130,4 @@ async fn exposure(advertised: Option<&Advertised>, before: Option<&Exposure>) ->
         None => usable(*bind).or(before),
     };
     Some(Exposure { host: host.clone(), address })
-}
-
-fn free_ports() -> io::Result<Ports> {
-    let bind = || TcpListener::bind((Ipv4Addr::LOCALHOST, 0));
-    // All three are held until each has its number, so that they differ.
-    let (api, etcd, peer) = (bind()?, bind()?, bind()?);
-    Ok(Ports { api: api.local_addr()?.port(), etcd: etcd.local_addr()?.port(), etcd_peer: peer.local_addr()?.port() })
 }

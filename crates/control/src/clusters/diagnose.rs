@@ -7,7 +7,7 @@ use bytes::Bytes;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use hearth_aip::message::pack;
-use hearth_aip::{Code, Error, Result, json};
+use hearth_aip::{Error, Result, json};
 use hearth_api::dataproc::{DiagnoseClusterRequest, DiagnoseClusterResults};
 use hearth_api::longrunning;
 use hearth_model::cluster::{Cluster, Diagnosis};
@@ -19,6 +19,7 @@ use hearth_store::{Order, Query};
 use super::reconcile::KEPT_LOG_BYTES;
 use super::{context, named, operation};
 use crate::Control;
+use crate::faults::Fault;
 use crate::operations::Operation;
 use crate::records::{Record, Stored, tag};
 
@@ -61,8 +62,8 @@ pub(super) async fn carry_out(control: &Control, cluster: &mut Stored<Cluster>, 
     let mut writes = Vec::new();
     for diagnosis in std::mem::take(&mut cluster.private.diagnoses) {
         let result = match publish(control, cluster, &diagnosis, &units).await {
-            Err(error) if error.code == Code::Unavailable => return Err(error),
-            result => result,
+            Ok(()) => Ok(()),
+            Err(error) => Err(Error::new(error.code, Fault::from(error).final_cause()?)),
         };
         let result = result.map(|()| pack(&DiagnoseClusterResults { output_uri: diagnosis.archive_uri.clone() }));
         let mut operation = control.get::<Operation>(&diagnosis.operation).await?;

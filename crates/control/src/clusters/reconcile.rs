@@ -6,13 +6,15 @@ use hearth_images::Addon;
 use hearth_model::cluster::timeline::Decision;
 use hearth_model::cluster::{Cluster, Plan, Seen};
 use hearth_model::machine::Machine;
+use hearth_model::run::Placement;
 use hearth_model::unit::{Readiness, Unit};
 use hearth_model::workflow::Workflow;
 use hearth_store::{Key, Query, Write};
 
 use super::{active_jobs, changes, context, custom, diagnose, launch, operation, timeline};
+use crate::faults::{Fault, with_settings_read};
 use crate::policies::{self, Policy};
-use crate::reconcile::{Next, RETRY_AFTER};
+use crate::reconcile::Next;
 use crate::records::{Record, Stored, tag};
 use crate::{Control, admission};
 
@@ -37,24 +39,37 @@ pub(crate) async fn reconcile(control: &Control, key: &Key) -> Result<Next> {
         return control.commit(writes).await.map(|()| None);
     }
 
-    let install = engine(control, key, &mut cluster).await.map_err(|readiness| seen.engine = readiness).ok().flatten();
+    let mut install = engine(control, key, &cluster).map_err(|readiness| seen.engine = readiness).ok().flatten();
+    if seen.engine == Readiness::Ready
+        && cluster.has_daemons()
+        && !cluster.private.prepared
+        && let Err(error) = prepare(control, key, &mut cluster, install.clone()).await
+    {
+        let cause = Fault::from(error).final_cause()?;
+        (install, seen.engine) = (None, Readiness::Failed(format!("The cluster could not be set up: {cause}")));
+    }
     if let Some(placement) = &cluster.private.placement
         && let Some(cause) = control.target_deleted(placement).await?
     {
         seen.engine = Readiness::Failed(cause);
     }
     let metastore = cluster.private.metastore_service.clone();
-    install_addons(control, key, &cluster, &mut seen);
+    let mut wait = install_addons(control, key, &cluster, &mut seen);
     if install.is_some() {
         match control.use_metastore(metastore.as_deref(), cluster.spark(), key).await? {
             Ok(shared) => seen.shared_metastore = shared,
             Err(Readiness::Failed(cause)) => seen.engine = Readiness::Failed(cause),
-            Err(_) => {}
+            Err(Readiness::Waiting(what)) => wait = Some(what),
+            Err(Readiness::Ready) => {}
         }
     } else {
         // Before the cluster's end is committed, which may be the end of the server too.
         control.review_metastore(metastore.as_deref()).await?;
     }
+    if let Readiness::Waiting(what) = &seen.engine {
+        wait = Some(what.clone());
+    }
+    cluster.show_wait(control.wait_to_show(key, wait).as_deref());
     cluster.show_web_pages(control.config.advertised.as_ref().map_or(&control.config.endpoint, |it| &it.url));
     let plan = decide(control, &mut cluster, &seen, decision).await?;
     if plan.gone {
@@ -65,14 +80,14 @@ pub(crate) async fn reconcile(control: &Control, key: &Key) -> Result<Next> {
         control.remove_unit(id).await?;
         control.queue.wake(key.clone());
     }
-    let (context, has_jobs) = (install.map(|install| context::context(control, &cluster, install)), seen.has_jobs);
+    let context =
+        install.map(|install| with_settings_read(context::context(control, &cluster, install))).transpose()?;
+    let has_jobs = seen.has_jobs;
     if let Some(context) = &context {
         launch::announce_nodes(control, &cluster).await?;
-        match launch::start(control, &cluster, context, &plan.start).await {
-            Err(error) if error.code != Code::Unavailable => {
-                decide(control, &mut cluster, &Seen { engine: Readiness::Failed(error.message), ..seen }, None).await?;
-            }
-            started => started?,
+        if let Err(error) = launch::start(control, &cluster, context, &plan.start).await {
+            let engine = Readiness::Failed(Fault::from(error).final_cause()?);
+            decide(control, &mut cluster, &Seen { engine, ..seen }, None).await?;
         }
     }
     wake_dependants(control, &cluster).await?;
@@ -91,24 +106,23 @@ async fn observe(control: &Control, cluster: &Cluster) -> Result<Seen> {
     Ok(Seen { has_jobs, units, endpoint: control.config.endpoint.clone(), ..Seen::default() })
 }
 
-/// A service that has had its first connection waits for its add-on, and fails if that cannot be had.
-fn install_addons(control: &Control, key: &Key, cluster: &Cluster, seen: &mut Seen) {
+/// A service that has had its first connection waits for its add-on, and fails if that cannot be had. Returns what is
+/// waited for.
+fn install_addons(control: &Control, key: &Key, cluster: &Cluster, seen: &mut Seen) -> Option<String> {
+    let mut wait = None;
     for unit in seen.units.values_mut() {
-        if let Some(addon) = unit.reported("needs").and_then(Addon::named)
-            && let Err(Readiness::Failed(cause)) =
-                control.engine(cluster.spark(), key).and_then(|install| control.addon(&install, addon, key))
-        {
-            *unit = Unit::Failed(cause);
+        let Some(addon) = unit.reported("needs").and_then(Addon::named) else { continue };
+        match control.engine(cluster.spark(), key).and_then(|install| control.addon(&install, addon, key)) {
+            Err(Readiness::Failed(cause)) => *unit = Unit::Failed(cause),
+            Err(Readiness::Waiting(what)) => wait = Some(what),
+            _ => {}
         }
     }
+    wait
 }
 
-/// The engine, for a cluster that needs one, with the cluster's folder and buckets made.
-async fn engine(
-    control: &Control,
-    key: &Key,
-    cluster: &mut Stored<Cluster>,
-) -> std::result::Result<Option<Install>, Readiness> {
+/// The engine, for a cluster that needs one.
+fn engine(control: &Control, key: &Key, cluster: &Stored<Cluster>) -> std::result::Result<Option<Install>, Readiness> {
     if !cluster.has_daemons() {
         return Ok(None);
     }
@@ -116,20 +130,22 @@ async fn engine(
         return Err(Readiness::Failed(cause.clone()));
     }
     let install = cluster.private.placement.is_none().then(|| control.engine(cluster.spark(), key)).transpose()?;
-    custom::await_tools(control, key, cluster)?;
-    if !cluster.private.prepared {
-        match launch::prepare(control, cluster, install.clone()).await {
-            Ok(()) => cluster.private.prepared = true,
-            // The store or a virtual cluster's API server is out of reach for now, or the disk is full.
-            Err(error) if error.code == Code::Unavailable => {
-                tracing::warn!("{}: {error}; trying again", key.name);
-                control.queue.wake_at(key.clone(), control.clock.now() + RETRY_AFTER);
-                return Err(Readiness::Installing);
-            }
-            Err(error) => return Err(Readiness::Failed(format!("The cluster could not be set up: {error}"))),
-        }
+    custom::await_tools(control, key, cluster).map(|()| install)
+}
+
+/// Makes the cluster's buckets, and its folder or its namespace.
+async fn prepare(control: &Control, key: &Key, cluster: &mut Stored<Cluster>, install: Option<Install>) -> Result<()> {
+    let mut _turn = None;
+    if let Some(Placement { target, .. }) = cluster.private.placement.clone() {
+        control.queue.leave_slot(key);
+        // Committed first, since a silent API server keeps the pass from its end.
+        let name = target.split_once('@').map_or(target.as_str(), |(name, _)| name);
+        cluster.show_wait(control.wait_to_show(key, Some(format!("the Kubernetes API server of {name}"))).as_deref());
+        let started = operation::advance(control, cluster, None, &[]).await?;
+        control.save(cluster, Vec::from_iter(started)).await?;
+        _turn = Some(control.turns.take(&target).await?);
     }
-    Ok(install)
+    launch::prepare(control, cluster, install).await.map(|()| cluster.private.prepared = true)
 }
 
 /// Plans, and commits the result with the cluster's operation.

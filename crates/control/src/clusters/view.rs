@@ -59,7 +59,7 @@ fn mirror_host(cluster: &ClusterContext, view: &View, root: &Path) -> io::Result
     let host = Path::new("/").join(HOST_MOUNT);
     folders.iter().chain([&host]).try_for_each(|folder| fs::create_dir_all(under(root, folder)))?;
     for file in listed(COPIED) {
-        let mut content = fs::read(&file).unwrap_or_default();
+        let mut content = unless_short(fs::read(&file))?.unwrap_or_default();
         if file == Path::new("/etc/hosts") {
             content.extend(format!("\n127.0.0.1 {}-m metadata.google.internal metadata\n", cluster.name).bytes());
         }
@@ -69,11 +69,19 @@ fn mirror_host(cluster: &ClusterContext, view: &View, root: &Path) -> io::Result
     link(&under(&host, &real("/etc/resolv.conf".into())), &root.join("etc/resolv.conf"))?;
     for folder in folders.iter().filter(|folder| !empty.contains(folder)) {
         // A folder that the server's user cannot list looks empty.
-        for path in fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()) {
+        for path in unless_short(fs::read_dir(folder))?.into_iter().flatten().flatten().map(|entry| entry.path()) {
             link(&fs::read_link(&path).unwrap_or_else(|_| under(&host, &path)), &under(root, &path))?;
         }
     }
     Ok(())
+}
+
+/// What the host does not have or show is left out. What could not be read for lack of descriptors or memory is not.
+fn unless_short<T>(read: io::Result<T>) -> io::Result<Option<T>> {
+    match read {
+        Err(error) if hearth_runtime::fault::is_shortage(&error) => Err(error),
+        read => Ok(read.ok()),
+    }
 }
 
 fn under(folder: &Path, absolute: &Path) -> PathBuf {

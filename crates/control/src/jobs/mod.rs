@@ -37,7 +37,7 @@ impl Record for Job {
         if !self.public.done {
             tags.insert(tag::UUID.to_owned(), self.public.job_uuid.clone());
             tags.insert(tag::CREDENTIAL.to_owned(), digest(&self.private.credential));
-            tags.extend(admission::tags(self.private.admitted_mb, self.cluster_uuid()));
+            tags.extend(admission::tags(self.private.admitted_mb, self.private.stands_aside, self.cluster_uuid()));
         }
         tags
     }

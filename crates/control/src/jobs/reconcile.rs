@@ -8,20 +8,20 @@ use hearth_model::unit::{Action, Readiness, Unit};
 use hearth_model::workflow::Workflow;
 use hearth_store::{Key, Write};
 
-use crate::drivers::Launch;
+use crate::drivers::{Launch, awaited_pod};
 use crate::operations::Operation;
 use crate::reconcile::Next;
 use crate::records::Record;
-use crate::{Control, admission, clusters, units};
+use crate::{Control, admission, clusters, faults, units};
 
 pub(crate) async fn reconcile(control: &Control, key: &Key) -> Result<Next> {
     let Some(mut job) = control.find::<Job>(&key.name).await? else { return Ok(None) };
     let before = job.private.clone();
     let (location, placement) = (&before.location, before.placement.as_ref());
     let cluster = control.find::<Cluster>(&location.member("clusters", job.cluster_name())).await?;
-    let driver = control.driver(job.unit(), location, &job.public.driver_output_resource_uri, placement).await?;
+    let driver = control.driver(key, job.unit(), location, &job.public.driver_output_resource_uri, placement).await?;
     let (unit, next) =
-        if job.public.done { (Unit::Absent, None) } else { driver.observe(key, job.is_being_stopped()).await? };
+        if job.public.done { (Unit::Absent, None) } else { driver.observe(job.is_being_stopped()).await? };
 
     if unit == Unit::Absent
         && let Some(last) = before.attempt.checked_sub(1)
@@ -31,19 +31,28 @@ pub(crate) async fn reconcile(control: &Control, key: &Key) -> Result<Next> {
     }
 
     let (mut ready, mut room, mut deciding) = (None, None, None);
+    let mut wait = awaited_pod(&unit).filter(|_| job.state() == State::Running);
     if let Some(cluster) = cluster.as_ref().filter(|_| unit == Unit::Absent && !job.public.done) {
         let workload = job::workload(&job.public)?;
-        match driver.engine(cluster.spark(), &workload, key) {
-            Ok(install) => ready = Some((clusters::context(control, cluster, install), workload)),
+        match driver.engine(cluster.spark(), &workload) {
+            Ok(install) => {
+                ready = Some((faults::with_settings_read(clusters::context(control, cluster, install))?, workload));
+            }
             Err(Readiness::Failed(cause)) => job.abort(cause),
-            Err(_) => {}
+            Err(Readiness::Waiting(what)) => wait = Some(what),
+            Err(Readiness::Ready) => {}
         }
+        let keeps_order = job::runs_one_at_a_time(cluster);
+        job.private.stands_aside = wait.is_some() && !keeps_order;
         if let Some((context, workload)) = ready.as_ref().filter(|_| before.admitted_mb.is_none()) {
             let memory_mb = if placement.is_some() { 0 } else { hearth_engines::driver_memory_mb(context, workload) };
+            control.set_blocked(key, true);
             let (occupancy, guard) = control.occupancy(job.cluster_uuid()).await?;
             let is_first = control.is_first(admission::first_waiting_job(location, job.cluster_uuid()), key).await?;
             // A job that is behind another, where there is room, is about to have its turn.
             room = occupancy.obstacle(cluster, memory_mb).map(Err).or(is_first.then_some(Ok(memory_mb)));
+            control.set_blocked(key, is_first && matches!(room, Some(Err(_))));
+            wait = (room.is_none() && keeps_order).then(|| "an earlier job of its cluster to start".to_owned());
             deciding = Some(guard);
         }
     }
@@ -52,11 +61,16 @@ pub(crate) async fn reconcile(control: &Control, key: &Key) -> Result<Next> {
         Some(cluster) => yarn_applications(control, cluster).await?,
         None => Vec::new(),
     };
+    job.show_wait(control.wait_to_show(key, wait).as_deref());
     let action = job.plan(&Seen { cluster: cluster.as_deref(), driver: unit, applications, room }, control.clock.now());
     if job.is_changed() {
         let operation = report(control, &job).await?;
         control.save(&mut job, Vec::from_iter(operation)).await?;
-        if job.public.done || job.private.admitted_mb != before.admitted_mb {
+        let has_moved =
+            (job.private.admitted_mb, job.private.stands_aside) != (before.admitted_mb, before.stands_aside);
+        if job.public.done || has_moved {
+            control.queue.wake(Cluster::key_of(&location.member("clusters", job.cluster_name())));
+            control.wake_all(admission::first_waiting_job(location, job.cluster_uuid())).await?;
             control.wake_waiting().await?;
         }
         if let Some(name) = &job.private.workflow {

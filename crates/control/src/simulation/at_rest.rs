@@ -4,6 +4,7 @@ use hearth_model::batch::Batch;
 use hearth_model::cluster::Cluster;
 use hearth_model::job::Job;
 use hearth_model::metastore::Metastore;
+use hearth_model::unit::WAITING;
 use hearth_model::workflow::Workflow;
 use hearth_store::Document;
 use serde_json::Value;
@@ -28,6 +29,9 @@ impl World {
             client.accepted().into_iter().for_each(|answer| self.check_accepted(client, answer));
         }
         self.check_units();
+        let status = |cluster| Stored::<Cluster>::decode(cluster).unwrap().record.public.status;
+        let waiting = self.documents.of(Cluster::KIND).filter_map(status).find(|it| it.detail.contains(WAITING));
+        self.require(FaultsPass, waiting.is_none(), || format!("a cluster is left with {waiting:?}"));
     }
 
     fn check_accepted(&mut self, client: &Client, answer: &Value) {

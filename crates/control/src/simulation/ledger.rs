@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use hearth_model::batch::Batch;
 use hearth_model::cluster::Cluster;
 use hearth_model::job::Job;
+use hearth_model::unit::WAITING;
 use hearth_store::{Document, Key};
 
 use super::documents::tag_of;
@@ -73,12 +74,20 @@ impl World {
             self.require(NothingDoubled, is_first, || format!("request {request} takes effect again"));
         }
         for (key, old) in changed {
+            self.check_no_fault_is_final(&key);
             match (key.kind.as_str(), self.documents.get(&key.kind, &key.name).cloned()) {
                 (Job::KIND | Batch::KIND, Some(new)) => self.work_stored(old.as_ref(), &new),
                 (Operation::KIND, Some(new)) if has_ended(&new) => self.operation_ended(&new),
                 _ => {}
             }
         }
+    }
+
+    fn check_no_fault_is_final(&mut self, key: &Key) {
+        let body = self.documents.get(&key.kind, &key.name).map_or("", |document| &document.body);
+        let mut lines = body.split('"').flat_map(|text| text.split("\\n"));
+        let cause = lines.find(|line| line.contains("(os error") && !line.starts_with(WAITING)).map(str::to_owned);
+        self.require(FaultsPass, cause.is_none(), || format!("{} has failed with {cause:?}", key.name));
     }
 
     fn work_stored(&mut self, old: Option<&Document>, new: &Document) {

@@ -10,6 +10,9 @@ use super::processes::Process;
 use super::tasks::{Pause, is_in_task, pause};
 use super::world::{Sabotage, SharedWorld, World};
 
+/// `EMFILE`.
+const NO_DESCRIPTOR: i32 = 24;
+
 pub struct FakeRuntime {
     pub world: SharedWorld,
     pub folder: PathBuf,
@@ -18,17 +21,35 @@ pub struct FakeRuntime {
 impl FakeRuntime {
     async fn read<T>(&self, read: impl FnOnce(&World) -> T) -> Result<T, Error> {
         pause(Pause::BeforeRead).await;
-        Ok(read(&self.world.lock()))
+        let mut world = self.world.lock();
+        world.find_descriptor("observe").map(|()| read(&world))
     }
 
-    async fn effect(&self, action: &str, id: &str, effect: impl FnOnce(&mut World)) -> Result<(), Error> {
+    async fn effect(&self, action: &'static str, id: &str, effect: impl FnOnce(&mut World)) -> Result<(), Error> {
         assert!(is_in_task(), "an effect of a spawned task cannot be scheduled");
         validate::id(id).unwrap();
         pause(Pause::BeforeEffect).await;
+        let outcome = self.world.lock().find_descriptor(action);
+        // Otherwise it fails after its effect, as a start does when its shim is up and cannot be followed.
+        if outcome.is_err() && self.world.lock().rng.bool() {
+            return outcome;
+        }
         self.world.lock().log_effect(format_args!("{action} {id}"));
         effect(&mut self.world.lock());
         pause(Pause::AfterEffect).await;
-        Ok(())
+        outcome
+    }
+}
+
+impl World {
+    fn find_descriptor(&mut self, action: &'static str) -> Result<(), Error> {
+        if self.shortage == 0 {
+            return Ok(());
+        }
+        self.shortage -= 1;
+        self.counts.shortages += 1;
+        self.log(format!("  {}: the runtime fails to {action}", self.actor.name));
+        Err(Error { action, id: "any".to_owned(), source: std::io::Error::from_raw_os_error(NO_DESCRIPTOR) })
     }
 }
 

@@ -39,6 +39,7 @@ struct Temper {
     /// That a move begins with each of these.
     death: Option<u32>,
     outage: Option<u32>,
+    shortage: Option<u32>,
     leap: Option<u32>,
     twin: Option<u32>,
 }
@@ -90,9 +91,10 @@ impl Temper {
     fn new(rng: &mut Rng) -> Self {
         let mut sometimes = |chance| (rng.u32(..3) == 0).then_some(chance);
         let (death, outage, leap, twin) = (sometimes(80), sometimes(60), sometimes(150), sometimes(3));
+        let shortage = sometimes(25);
         let mut one_of = |values: [u32; 3]| rng.choice(values).unwrap();
         let (switch, crash, haste) = (one_of([2, 5, 20]), one_of([8, 25, 60]), one_of([1, 3, 10]));
-        Self { switch, crash, crashes_left: rng.u32(..=6), haste, death, outage, leap, twin }
+        Self { switch, crash, crashes_left: rng.u32(..=6), haste, death, outage, shortage, leap, twin }
     }
 }
 
@@ -173,6 +175,10 @@ impl Schedule<'_> {
         if self.temper.outage.is_some_and(|chance| world.one_in(chance)) {
             world.outage = world.rng.u32(1..=3);
             self.temper.outage.take_if(|_| world.rng.bool());
+        }
+        if self.temper.shortage.is_some_and(|chance| world.one_in(chance)) {
+            world.shortage = world.rng.u32(1..=8);
+            self.temper.shortage.take_if(|_| world.one_in(3));
         }
         if self.temper.leap.is_some_and(|chance| world.one_in(chance)) {
             ambient::advance(Duration::from_secs(world.rng.choice([40, 700, 5 * 3600]).unwrap()));
@@ -264,7 +270,8 @@ impl Schedule<'_> {
         match ending {
             Ending::Recovery(Ok(())) => self.server.has_recovered = true,
             Ending::Recovery(Err(error)) => {
-                assert!(self.world.lock().counts.store_errors > 0, "recovery failed: {error}");
+                let counts = self.world.lock().counts;
+                assert!(counts.store_errors + counts.shortages > 0, "recovery failed: {error}");
                 self.crash("its failure");
             }
             Ending::Pass => {}

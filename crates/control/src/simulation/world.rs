@@ -21,6 +21,8 @@ pub enum Invariant {
     NoFalseSuccess,
     EverythingEnds,
     NoLeak,
+    /// A passing fault ends nothing, and no status names it once it is over.
+    FaultsPass,
 }
 
 /// A broken promise of the store or the runtime, by which the checks are themselves tested.
@@ -43,6 +45,7 @@ pub struct Counts {
     pub conflicts: u64,
     pub crashes: u64,
     pub store_errors: u64,
+    pub shortages: u64,
     pub units: u64,
     pub drivers: u64,
 }
@@ -56,6 +59,7 @@ impl Counts {
         self.conflicts += other.conflicts;
         self.crashes += other.crashes;
         self.store_errors += other.store_errors;
+        self.shortages += other.shortages;
         self.units += other.units;
         self.drivers += other.drivers;
     }
@@ -77,6 +81,8 @@ pub struct World {
     pub actor: Actor,
     /// How many of the next calls to the store fail.
     pub outage: u32,
+    /// How many of the next calls to the runtime find no file descriptor.
+    pub shortage: u32,
     pub sabotage: Option<Sabotage>,
     pub counts: Counts,
     pub trace: Vec<String>,
@@ -89,8 +95,9 @@ pub struct SharedWorld(Arc<Mutex<World>>);
 
 impl SharedWorld {
     pub fn new(rng: Rng, sabotage: Option<Sabotage>) -> Self {
-        let (documents, processes, ledger, actor, outage, counts, trace, violation) = Default::default();
-        let world = World { rng, documents, processes, ledger, actor, outage, sabotage, counts, trace, violation };
+        let (documents, processes, ledger, actor, outage, shortage, counts, trace, violation) = Default::default();
+        let world =
+            World { rng, documents, processes, ledger, actor, outage, shortage, sabotage, counts, trace, violation };
         Self(Arc::new(Mutex::new(world)))
     }
 

@@ -91,7 +91,7 @@ impl ControlPlane {
         match (self.public.state(), &seen.engine) {
             (State::Stopping, _) if seen.units.is_empty() => (plan.gone, plan.finished) = (true, Some(Ok(()))),
             (State::Stopping | State::Error, _) => {}
-            (_, Readiness::Installing) => return plan,
+            (_, Readiness::Waiting(_)) => return plan,
             (_, Readiness::Failed(cause)) => {
                 self.fail(cause.clone(), &mut plan, now);
                 wanted.extend(seen.units.keys().cloned());

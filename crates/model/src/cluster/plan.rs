@@ -6,7 +6,7 @@ use std::time::SystemTime;
 use super::initialization::Step;
 use super::nodes::Daemon;
 use super::{Cluster, Role, Service, State};
-use crate::unit::{Readiness, Unit};
+use crate::unit::{Readiness, Unit, with_wait};
 
 /// A daemon that ends this many times in a row without becoming ready will not be helped by another try.
 pub(crate) const MAX_FAILURES: u32 = 3;
@@ -96,7 +96,7 @@ impl Cluster {
             (State::Deleting, _) => (pass.plan.gone, pass.plan.finished) = (true, Some(Ok(()))),
             (State::Stopping, _) => self.come_to_rest(State::Stopped, Ok(()), &mut pass),
             (State::Stopped | State::Error, _) => {}
-            (_, Readiness::Installing) => return pass.plan,
+            (_, Readiness::Waiting(_)) => return pass.plan,
             (_, Readiness::Failed(cause)) => self.come_to_rest(State::Error, Err(cause.clone()), &mut pass),
             (_, Readiness::Ready) => self.converge(&mut pass),
         }
@@ -107,6 +107,12 @@ impl Cluster {
         let absent = |id: &String| seen.units.get(id).is_none_or(|unit| *unit == Unit::Absent);
         plan.start = wanted.into_iter().filter(|(id, _)| absent(id)).collect();
         plan
+    }
+
+    pub fn show_wait(&mut self, what: Option<&str>) {
+        if let Some(status) = &mut self.public.status {
+            status.detail = with_wait(&status.detail, what);
+        }
     }
 
     /// What the Spark master has reported under `key`.

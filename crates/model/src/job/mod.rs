@@ -14,7 +14,7 @@ use hearth_api::dataproc::{self, JobStatus};
 use serde::{Deserialize, Serialize};
 
 pub use plan::Seen;
-pub use queue::{CONCURRENCY_PROPERTY, Occupancy};
+pub use queue::{CONCURRENCY_PROPERTY, Occupancy, runs_one_at_a_time};
 pub use spec::{accept, check, check_engine};
 pub use workload::workload;
 pub use yarn::Application;
@@ -22,6 +22,7 @@ pub use yarn::Application;
 use crate::location::Location;
 use crate::run::Placement;
 use crate::time;
+use crate::unit::with_wait;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Job {
@@ -44,6 +45,8 @@ pub struct Private {
     pub attempt: u32,
     /// What this attempt may use, once it may start.
     pub admitted_mb: Option<u64>,
+    /// Whether it waits for something other than room, and so lets later jobs go first.
+    pub stands_aside: bool,
     /// When each earlier attempt failed.
     failures: Vec<SystemTime>,
     /// The Spark master that this attempt was given.
@@ -134,6 +137,12 @@ impl Job {
             self.private.location.project,
             self.state().as_str_name()
         )))
+    }
+
+    pub fn show_wait(&mut self, what: Option<&str>) {
+        if let (Some(status), false) = (&mut self.public.status, self.public.done) {
+            status.details = with_wait(&status.details, what);
+        }
     }
 
     fn enter(&mut self, state: State, details: &str, now: SystemTime) {

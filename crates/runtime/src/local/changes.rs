@@ -50,9 +50,13 @@ impl Changes {
         let _ = self.sender.send(id.to_owned());
     }
 
+    pub fn follows(&self, id: &str) -> bool {
+        locked(&self.followed).contains_key(id)
+    }
+
     /// Announces the unit's changes for as long as its shim lives. The caller holds the gate.
     pub fn follow(&self, id: &str, unit: &UnitFolder) -> io::Result<()> {
-        if locked(&self.followed).contains_key(id) || !unit.shim_is_alive()? {
+        if self.follows(id) || !unit.shim_is_alive()? {
             return Ok(());
         }
         let Some(life_lock) = unit.open(LOCK)? else { return Ok(()) };
@@ -140,6 +144,6 @@ impl Router {
     }
 }
 
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

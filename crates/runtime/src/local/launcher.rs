@@ -9,7 +9,7 @@ use std::process::{Command, Stdio};
 use std::thread;
 
 use crate::folder::UnitFolder;
-use crate::os;
+use crate::{fault, os};
 
 const MAX_COMPLAINT_BYTES: u64 = 16 << 10;
 
@@ -50,6 +50,7 @@ impl Launcher {
             return Ok(());
         }
         let complaint = String::from_utf8_lossy(&complaint);
-        Err(io::Error::other(format!("the shim ended without starting it: {}", complaint.trim())))
+        let kind = fault::os_error_in(&complaint).map_or(io::ErrorKind::Other, |error| error.kind());
+        Err(io::Error::new(kind, format!("the shim ended without starting it: {}", complaint.trim())))
     }
 }

@@ -60,7 +60,7 @@ impl Runtime for LocalRuntime {
     }
 
     async fn observe(&self, id: &str) -> Result<Observation, Error> {
-        self.blocking("observe", id, |_, _, unit| observe::observe(unit)).await
+        self.blocking("observe", id, Units::observe).await
     }
 
     async fn stop(&self, id: &str, grace: Duration) -> Result<(), Error> {
@@ -73,6 +73,10 @@ impl Runtime for LocalRuntime {
 
     async fn list(&self) -> Result<Vec<String>, Error> {
         self.blocking("list", ALL_UNITS, |units, _, _| units.list()).await
+    }
+
+    async fn list_under(&self, prefix: &str) -> Result<Vec<String>, Error> {
+        Ok(self.0.list_under(prefix))
     }
 
     async fn output_len(&self, id: &str) -> Result<u64, Error> {

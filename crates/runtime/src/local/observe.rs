@@ -1,10 +1,10 @@
 //! From a unit's records and its life lock to an observation.
 
 use std::collections::BTreeMap;
-use std::io::{self, BufReader, Read};
+use std::io::{self, Read};
 
 use crate::folder::{self, EXIT, LOST, REPORT, RUNNING, STARTED, UnitFolder};
-use crate::{Exit, Observation, os};
+use crate::{Exit, Observation, fault, os};
 
 const MAX_REPORT_BYTES: u64 = 1 << 20;
 
@@ -51,7 +51,13 @@ pub fn settle_if_lost(unit: &UnitFolder) -> io::Result<()> {
 /// A malformed report counts as none, so that a program cannot make its unit impossible to observe.
 fn program_report(unit: &UnitFolder) -> io::Result<Report> {
     let Some(file) = unit.open(REPORT)? else { return Ok(Report::new()) };
-    Ok(serde_json::from_reader(BufReader::new(file.take(MAX_REPORT_BYTES))).unwrap_or_else(|error| {
+    // One that cannot be read now is unknown: as none, it would say that a master has no address.
+    let mut text = Vec::new();
+    match file.take(MAX_REPORT_BYTES).read_to_end(&mut text) {
+        Err(error) if fault::may_pass(error.kind()) => return Err(error),
+        _ => {}
+    }
+    Ok(serde_json::from_slice(&text).unwrap_or_else(|error| {
         tracing::warn!(unit = %unit.0.display(), %error, "the report is not a JSON object of strings, of up to 1 MiB");
         Report::new()
     }))

@@ -73,7 +73,15 @@ pub struct Process {
 
 impl Process {
     pub fn read(id: i32) -> Option<Self> {
-        Self::parse(id, &String::from_utf8_lossy(&fs::read(format!("/proc/{id}/stat")).ok()?))
+        Self::try_read(id).ok().flatten()
+    }
+
+    /// A lack of descriptors or memory is an error, and does not read as a process that has gone.
+    pub fn try_read(id: i32) -> io::Result<Option<Self>> {
+        match fs::read(format!("/proc/{id}/stat")) {
+            Err(error) if crate::fault::is_shortage(&error) => Err(error),
+            stat => Ok(stat.ok().and_then(|stat| Self::parse(id, &String::from_utf8_lossy(&stat)))),
+        }
     }
 
     fn parse(id: i32, stat: &str) -> Option<Self> {
@@ -92,7 +100,7 @@ impl Process {
 }
 
 pub fn processes() -> io::Result<Vec<Process>> {
-    Ok(numbered_entries("/proc")?.into_iter().filter_map(Process::read).collect())
+    numbered_entries("/proc")?.into_iter().filter_map(|id| Process::try_read(id).transpose()).collect()
 }
 
 fn numbered_entries(folder: &str) -> io::Result<Vec<i32>> {

@@ -6,18 +6,19 @@ mod program;
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io;
+use std::io::{self, ErrorKind};
 use std::net::{Ipv4Addr, TcpListener};
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::Path;
 use std::process::Stdio;
+use std::time::Instant;
 
 use self::inbox::Inbox;
 pub use self::output::OUTPUT_LIMIT;
 use self::output::Output;
 use self::program::Program;
 use crate::folder::{self, EXIT, LOCK, RUNNING, SPEC, STARTED, STOPPED_FIRST, UnitFolder};
-use crate::{Exit, Start, UnitSpec, os, resident};
+use crate::{Exit, Start, UnitSpec, fault, os, resident};
 
 /// Runs the unit to its end, or returns at once if it was ever started or stopped.
 ///
@@ -54,7 +55,7 @@ pub fn run(unit_folder: &Path) -> io::Result<()> {
 }
 
 fn start(unit: &UnitFolder, spec: &UnitSpec, inbox: &mut Inbox, output: &Output) -> io::Result<Program> {
-    program::write_files(unit, spec)?;
+    patiently(inbox, || program::write_files(unit, spec))?;
     let mut report = BTreeMap::new();
     let door = (spec.start == Start::Resident).then(|| resident::listen(unit)).transpose()?.map(OwnedFd::from);
     let mut listener = None;
@@ -64,8 +65,8 @@ fn start(unit: &UnitFolder, spec: &UnitSpec, inbox: &mut Inbox, output: &Output)
         report.insert("port", socket.local_addr()?.port().to_string());
         listener = Some(socket);
     }
-    unit.write(RUNNING, &report)?;
-    release_launcher()?;
+    patiently(inbox, || unit.write(RUNNING, &report))?;
+    patiently(inbox, release_launcher)?;
 
     let mut may_start = listener.is_none();
     loop {
@@ -73,11 +74,33 @@ fn start(unit: &UnitFolder, spec: &UnitSpec, inbox: &mut Inbox, output: &Output)
             return Err(io::Error::other(STOPPED_FIRST));
         }
         if may_start {
-            let stdin = listener.map(OwnedFd::from).or(door).map_or_else(Stdio::null, Stdio::from);
-            return Program::spawn(unit, spec, stdin, output.writer()?);
+            let socket = listener.map(OwnedFd::from).or(door);
+            return patiently(inbox, || {
+                let stdin = socket.as_ref().map(OwnedFd::try_clone).transpose()?;
+                Program::spawn(unit, spec, stdin.map_or_else(Stdio::null, Stdio::from), output.writer()?)
+            });
         }
         if let Some(socket) = &listener {
             may_start = inbox.wait(Some(socket.as_fd()), None)?;
+        }
+    }
+}
+
+/// Waits out a lack of processes, memory, descriptors or disk space, since the unit is claimed and has no second start.
+fn patiently<T>(inbox: &mut Inbox, step: impl Fn() -> io::Result<T>) -> io::Result<T> {
+    let is_disk_full = |error: io::Error| matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded);
+    let mut failures = 0;
+    loop {
+        match step() {
+            Err(error) if fault::is_shortage(&error) || fault::os_error_in(&error).is_some_and(is_disk_full) => {}
+            outcome => return outcome,
+        }
+        failures += 1;
+        // This too can lack a descriptor, and is then done at the next try.
+        let _ = release_launcher();
+        inbox.wait(None, Some(Instant::now() + fault::backoff(failures)))?;
+        if inbox.kill_deadline()?.is_some() {
+            return Err(io::Error::other(STOPPED_FIRST));
         }
     }
 }

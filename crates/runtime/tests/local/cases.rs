@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use hearth_runtime::shim::OUTPUT_LIMIT;
 use hearth_runtime::{Exit, LocalRuntime, Observation, Runtime, Start, UnitSpec};
-use rustix::process::{Signal, kill_current_process_group};
+use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, kill_current_process_group, prlimit};
 use tempfile::TempDir;
 
 use crate::common::waits::code;
@@ -32,6 +32,8 @@ pub fn all() -> Vec<(&'static str, Case)> {
         killed_shim_is_lost_without_survivors
         killed_shim_leaves_no_unmarked_program
         first_connection_starts_the_program
+        shim_waits_out_a_lack_of_descriptors
+        unit_that_was_not_followed_is_followed_once_observed
         waiting_unit_can_be_stopped
         relative_program_and_taken_port_do_not_start
         adopted_unit_announces_report_and_output
@@ -156,6 +158,33 @@ async fn first_connection_starts_the_program() {
     let report = [("port".into(), port.to_string()), ("state".into(), "up".into())].into();
     assert_eq!(runtime.observe(ID).await.unwrap(), Observation::Running { report });
     signal(&runtime, "go");
+    assert_eq!(end(&runtime).await, code(0));
+}
+
+async fn shim_waits_out_a_lack_of_descriptors() {
+    let (_folder, runtime) = fresh();
+    runtime.ensure(ID, &UnitSpec { start: Start::OnFirstConnection { port: 0 }, ..script("echo ran") }).await.unwrap();
+    let (port, ample) = (port(&runtime).await, getrlimit(Resource::Nofile));
+    let shim = fs::read_to_string(runtime.work_dir(ID).with_file_name("started.json")).unwrap();
+    let mut free = (0u64..).filter(|number| fs::read_link(format!("/proc/{shim}/fd/{number}")).is_err());
+    // Two are left, and a start needs three.
+    let (scarce, shim) = (Rlimit { current: free.nth(2), ..ample }, Pid::from_raw(shim.parse().unwrap()));
+    prlimit(shim, Resource::Nofile, scarce).unwrap();
+    let _client = TcpStream::connect(("127.0.0.1", port)).unwrap();
+    // Nothing shows that the shim has tried.
+    tokio::time::sleep(Duration::from_millis(300)).await;
+    prlimit(shim, Resource::Nofile, ample).unwrap();
+    assert_eq!((end(&runtime).await, output(&runtime).await), (code(0), "ran\n".to_owned()));
+}
+
+/// As after a start that failed once its shim was up.
+async fn unit_that_was_not_followed_is_followed_once_observed() {
+    let (folder, runtime) = fresh();
+    open(folder.path()).ensure(ID, &script("await go")).await.unwrap();
+    let mut changes = runtime.changes();
+    assert!(matches!(runtime.observe(ID).await.unwrap(), Observation::Running { .. }));
+    signal(&runtime, "go");
+    assert_eq!(changes.recv().await.unwrap(), ID);
     assert_eq!(end(&runtime).await, code(0));
 }
 
