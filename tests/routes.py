@@ -66,6 +66,7 @@ def storage(project, bucket, name):
             for verb in ["GET", "HEAD"]
             for start in ["", "/download"]
         ],
+        *[(verb, f"/{bucket}/{name}", None) for verb in ["GET", "HEAD"]],
         *[(verb, f"{objects}/{name}", {"metadata": {"a": "b"}}) for verb in ["GET", "PATCH", "PUT", "DELETE"]],
         ("POST", f"{objects}/whole/compose", {"sourceObjects": [{"name": name}]}),
         *[("POST", f"{objects}/{name}/{verb}/{target}", {}) for verb in ["copyTo", "rewriteTo"]],

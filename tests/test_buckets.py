@@ -139,7 +139,7 @@ def test_gcloud_works_on_files_that_were_there(server, s3, name, tmp_path):
 
 def test_a_remote_prefix_lists_as_an_ordinary_bucket_does(server, s3):
     s3.put("far/amazon-beside/list", b"not under the prefix")
-    for name in ["a-", "a/1", "a/2", "a/b/3", "a0", "b/x.csv", "c/", "é"]:
+    for name in ["a-", "a-b/1", "a.csv", "a/1", "a/2", "a/b/3", "a/b.csv", "a0", "a1/1", "b/x.csv", "c/", "é"]:
         s3.put(f"far/amazon/list/{name}", b"")
         server.bucket("plain").blob(f"list/{name}").upload_from_string("")
 
@@ -151,13 +151,17 @@ def test_a_remote_prefix_lists_as_an_ordinary_bucket_does(server, s3):
     for query in [
         *queries,
         {"start_offset": "list/a/2", "end_offset": "list/b"},
+        # SeaweedFS lists a/1 before a-, and loses its place under a prefix that ends inside a name.
+        *[{"prefix": prefix} for prefix in ("li", "list/a", "list/a-", "list/a/b")],
+        *[{"start_offset": f"list/{name}"} for name in ("a-b", "a.csv", "a/b.csv")],
+        *[{"end_offset": f"list/{name}"} for name in ("a.d", "a/2", "a/b/")],
+        {"start_offset": "list/a.csv", "delimiter": "/"},
         {"match_glob": "**/[13]"},
         {"delimiter": "."},
     ]:
         expected = listing("plain", **query)
         assert expected[0]
-        # SeaweedFS itself loses names between pages under a prefix that ends inside a name.
-        for size in (1000,) if query.get("prefix") == "list/a" else (1, 3, 1000):
+        for size in (1, 3, 1000):
             assert listing("amazon", page_size=size, **query) == expected, (query, size)
     assert server.download("gs://amazon/../amazon-beside/list") is None
     assert server.post("amazon", "../escaped", b"x").status_code == 400

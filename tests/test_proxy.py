@@ -164,8 +164,8 @@ def test_each_host_serves_its_own_paths_to_callers_with_a_token(server, env):
         ("storage", buckets, "", 401),
         ("storage", buckets, credential_of(env).split(":")[1], 401),
         ("www", buckets, server.token, 200),
-        ("www", "/drive/v3/files", server.token, 404),
-        ("oauth2", buckets, server.token, 404),
+        ("www", "/drive/v3/files", server.token, 501),
+        ("oauth2", buckets, server.token, 501),
     ]:
         connection = through(server, f"{label}.googleapis.com", env["SSL_CERT_FILE"])
         assert status_of(connection, path, token) == status, (label, path)

@@ -6,6 +6,7 @@ pub mod json;
 pub mod mask;
 pub mod message;
 pub mod paging;
+pub mod partial;
 pub mod request;
 pub mod spelling;
 pub mod template;

@@ -6,8 +6,8 @@ use std::path::Path;
 use axum::Json;
 use axum::body::Body;
 use axum::response::IntoResponse;
-use hearth_aip::{Code, Error, Result};
-use hearth_gateway::{Caller, Mount, error_response};
+use hearth_aip::{Error, Result};
+use hearth_gateway::{Caller, Mount, error_response, unserved};
 use http::header::{CACHE_CONTROL, CONTENT_TYPE};
 use http::{Request, Response};
 use percent_encoding::percent_decode_str;
@@ -49,7 +49,7 @@ async fn answer(control: &Control, caller: Caller, request: Request<Body>) -> Re
         ("GET", "backup", true) => "BackUp",
         ("POST", "wind-down", true) => "WindDown",
         ("POST", "exit", true) => "Exit",
-        _ => return Err(Error::new(Code::NotFound, format!("Hearth has no route for {verb} {}", head.uri.path()))),
+        _ => return Err(unserved(verb, head.uri.path())),
     };
     let deed = Deed::new(Some(&caller), method, &path);
     if let Err(refusal) = rights::require_admin(&caller, &format!("call {method}")) {

@@ -1,16 +1,12 @@
-//! Tokens, and what each may do with storage.
+//! Tokens, and who holds each.
 
 use std::net::IpAddr;
 
-use axum::body::Body;
-use hearth_aip::{Code, Result};
-use hearth_gateway::{Authenticator, BOUND_TOKEN_PREFIX, Caller, Mount, Role, error_response};
-use hearth_storage::{Access, Storage};
+use hearth_aip::Result;
+use hearth_gateway::{Authenticator, BOUND_TOKEN_PREFIX, Caller};
 use hearth_store::{Document, Query};
-use http::{Request, Response, StatusCode};
 use sha2::{Digest, Sha256};
 
-use crate::audit::Deed;
 use crate::records::tag;
 use crate::tokens::{self, Token};
 use crate::{Control, team};
@@ -95,49 +91,5 @@ impl Control {
                 project.map(|project| Caller::Workload { project, resource: holder.name.clone() })
             }
         })
-    }
-}
-
-fn storage_access(caller: &Caller) -> Access {
-    match caller {
-        Caller::Workload { project, .. } => Access::Project(project.clone()),
-        Caller::User(user) if !user.server_admin => {
-            let having =
-                |least| user.roles.iter().filter(|(_, role)| **role >= least).map(|(it, _)| it.clone()).collect();
-            Access::Projects { read: having(Role::Viewer), write: having(Role::Editor) }
-        }
-        _ => Access::All,
-    }
-}
-
-pub(crate) struct StorageMount(pub Control);
-
-#[async_trait::async_trait]
-impl Mount for StorageMount {
-    fn serves(&self, request: &Request<Body>) -> bool {
-        Storage::serves(request.uri().path())
-    }
-
-    async fn handle(&self, caller: Result<Caller>, mut request: Request<Body>) -> Response<Body> {
-        if request.extensions().get::<hearth_gateway::Tls>().is_some() {
-            request.extensions_mut().insert(hearth_storage::Tls);
-        }
-        let access = match &caller {
-            Ok(caller) => storage_access(caller),
-            Err(error) if error.code == Code::Unauthenticated && Storage::is_upload_session(request.uri()) => {
-                Access::UploadSession
-            }
-            Err(error) => return error_response(error),
-        };
-        let (control, storage) = (&self.0, &self.0.config.storage);
-        if request.method().is_safe() {
-            return storage.handle(access, request).await;
-        }
-        let deed = Deed::new(caller.as_ref().ok(), "storage", request.uri().path());
-        let response = storage.on(control.audited(deed.clone())).handle(access, request).await;
-        if response.status() == StatusCode::FORBIDDEN && caller.is_ok() {
-            control.note_refusal(&deed).await;
-        }
-        response
     }
 }

@@ -36,6 +36,7 @@ mod runs;
 mod sessions;
 #[cfg(test)]
 mod simulation;
+mod storage;
 mod targets;
 mod team;
 mod tokens;
@@ -203,7 +204,7 @@ impl Control {
     }
 
     pub fn gateway(&self, proxy: hearth_gateway::Proxy) -> Gateway {
-        let storage = Arc::new(auth::StorageMount(self.clone()));
+        let storage = Arc::new(storage::StorageMount(self.clone()));
         let mut mounts = gdc::mounts(self);
         mounts.push(Arc::new(admin::AdminMount(self.clone())));
         mounts.push(Arc::new(azure::access::ReviewMount(self.clone())));

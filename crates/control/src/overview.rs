@@ -6,8 +6,8 @@ use std::collections::BTreeSet;
 use axum::Json;
 use axum::body::Body;
 use axum::response::IntoResponse;
-use hearth_aip::{Code, Error, Result};
-use hearth_gateway::{Caller, Mount, Role, error_response};
+use hearth_aip::Result;
+use hearth_gateway::{Caller, Mount, Role, error_response, unserved};
 use hearth_model::azure::ControlPlane;
 use hearth_model::batch::Batch;
 use hearth_model::cluster::Cluster;
@@ -58,7 +58,7 @@ async fn answer(control: &Control, caller: Caller, path: &str) -> Result<Value> 
     match path {
         "locations" => locations(control).await,
         "running" => running(control).await,
-        _ => Err(Error::new(Code::NotFound, format!("Hearth has no route for GET {ROOT}{path}"))),
+        _ => Err(unserved("GET", &format!("{ROOT}{path}"))),
     }
 }
 

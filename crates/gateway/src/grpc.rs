@@ -8,24 +8,32 @@ use http::{Request, Response};
 use tonic::Status;
 use tonic::codec::{Codec, DecodeBuf, Decoder, EncodeBuf, Encoder};
 
-use crate::answer::Answer;
+use crate::answer::field_mask;
 use crate::{Caller, Handlers, MAX_REQUEST_BYTES};
 
-pub(crate) fn is_grpc(request: &Request<Body>) -> bool {
+pub fn is_grpc(request: &Request<Body>) -> bool {
     request.headers().get(CONTENT_TYPE).is_some_and(|value| value.as_bytes().starts_with(b"application/grpc"))
 }
 
 pub(crate) async fn handle(handlers: &Handlers, caller: Result<Caller>, request: Request<Body>) -> Response<Body> {
-    let handler = match handlers.admit(caller, request.uri().path()) {
-        Ok(handler) => handler,
-        Err(error) => return status(error).into_http(),
+    let admitted = handlers.admit(caller, request.uri().path());
+    let (handler, selection) = match admitted.and_then(|handler| Ok((handler, field_mask(request.headers())?))) {
+        Ok(admitted) => admitted,
+        Err(error) => return refusal(error),
     };
     let service = tower::service_fn(move |request: tonic::Request<Bytes>| {
-        let answer = handler(request.into_inner());
-        async move { answer.await.and_then(Answer::into_protobuf).map(tonic::Response::new).map_err(status) }
+        let (answer, selection) = (handler(request.into_inner()), selection.clone());
+        async move {
+            let answer = answer.await.and_then(|answer| answer.select(selection.as_ref())?.into_protobuf());
+            answer.map(tonic::Response::new).map_err(status)
+        }
     });
     let mut grpc = tonic::server::Grpc::new(Verbatim).max_decoding_message_size(MAX_REQUEST_BYTES);
     grpc.unary(service, request).await.map(Body::new)
+}
+
+pub(crate) fn refusal(error: Error) -> Response<Body> {
+    status(error).into_http()
 }
 
 fn status(error: Error) -> Status {

@@ -21,15 +21,16 @@ use std::time::Instant;
 
 use axum::body::Body;
 use axum::response::IntoResponse;
-use hearth_aip::{Code, Error, Result};
-use http::{Request, Response};
+use hearth_aip::Result;
+use http::{Method, Request, Response};
 
 pub use auth::{Authenticator, BOUND_TOKEN_PREFIX, NAMED_TOKEN_PREFIX, bearer_token};
 pub use caller::{Caller, Role, User};
+pub use grpc::is_grpc;
 pub use handlers::Handlers;
 use patience::Allowance;
 pub use proxy::{Keys, PROXY_CREDENTIAL_PREFIX, Proxy, Service, proxy_credential};
-pub use rest::error_response;
+pub use rest::{error_response, unserved};
 pub use server::{Limits, Transport};
 pub use tls::{Identity, IdentityError};
 
@@ -43,8 +44,18 @@ pub struct Tls;
 /// A plain HTTP API that shares the port, such as Cloud Storage.
 #[async_trait::async_trait]
 pub trait Mount: Send + Sync {
-    /// The first segment of the path becomes a label in the metrics, so it must be one of a few.
+    /// A request that came through the proxy has its host's [`Service`] as an extension.
     fn serves(&self, request: &Request<Body>) -> bool;
+
+    /// The request's label in the metrics, which must be one of a few.
+    fn area<'a>(&self, path: &'a str) -> &'a str {
+        path.split('/').nth(1).unwrap_or_default()
+    }
+
+    /// The hosts of Google's that this mount has to itself.
+    fn service(&self) -> Option<Service> {
+        None
+    }
 
     /// `caller` is an error when the request has no valid token, which the mount must then refuse or stand in for.
     async fn handle(&self, caller: Result<Caller>, request: Request<Body>) -> Response<Body>;
@@ -97,29 +108,33 @@ impl Gateway {
         let (started, verb, uri) = (Instant::now(), request.method().clone(), request.uri().clone());
         let (area, response) = self.route(peer, uri.path(), request).await;
         traffic::record_request(area, &verb, response.status(), started);
-        response
+        // Over HTTP/2 nothing else would drop the body of an error.
+        if verb == Method::HEAD { response.map(|_| Body::empty()) } else { response }
     }
 
     /// The response, after the name of the part of the server that gave it.
     async fn route<'a>(&self, peer: IpAddr, path: &'a str, request: Request<Body>) -> (&'a str, Response<Body>) {
-        if path == "/healthz" {
+        // At storage's host, any first segment is a bucket's name.
+        let has_own_routes = request.extensions().get() != Some(&Service::Storage);
+        if has_own_routes && path == "/healthz" {
             return ("healthz", "ok\n".into_response());
         }
-        if let Some(site) = self.site.as_ref().filter(|site| site.serves(&request)) {
+        if let Some(site) = self.site.as_ref().filter(|site| has_own_routes && site.serves(&request)) {
             let request = patience::timed(request, Allowance::WholeBody, self.connections.limits.client_timeout);
             let caller = self.caller(request.headers(), peer).await;
             return (site.name(), site.handle(self, caller, request).await);
         }
-        let mount = self.mounts.iter().find(|mount| mount.serves(&request));
+        let is_exchange = has_own_routes && path == token::PATH;
+        let mount = self.mount_for(&request).filter(|_| !is_exchange);
         let allowance = if mount.is_some() { Allowance::EachSilence } else { Allowance::WholeBody };
         let request = patience::timed(request, allowance, self.connections.limits.client_timeout);
         // Large futures are boxed, since every request would otherwise move their room about.
-        if path == token::PATH {
+        if is_exchange {
             return ("token", Box::pin(self.exchange(peer, request)).await);
         }
         let caller = self.caller(request.headers(), peer).await;
         if let Some(mount) = mount {
-            (path.split('/').nth(1).unwrap_or_default(), mount.handle(caller, request).await)
+            (mount.area(path), mount.handle(caller, request).await)
         } else if grpc::is_grpc(&request) {
             ("grpc", Box::pin(grpc::handle(&self.handlers, caller, request)).await)
         } else {
@@ -128,23 +143,29 @@ impl Gateway {
         }
     }
 
+    fn mount_for(&self, request: &Request<Body>) -> Option<&Arc<dyn Mount>> {
+        let owner = request.extensions().get::<Service>().copied().filter(|service| *service == Service::Storage);
+        self.mounts.iter().find(|mount| (owner.is_none() || mount.service() == owner) && mount.serves(request))
+    }
+
     /// Answers a REST or storage request for a caller who has shown something other than a token.
     pub async fn answer_for(&self, caller: Caller, request: Request<Body>) -> Response<Body> {
-        if let Some(mount) = self.mounts.iter().find(|mount| mount.serves(&request)) {
+        if let Some(mount) = self.mount_for(&request) {
             return mount.handle(Ok(caller), request).await;
         }
         self.routes.handle(&self.handlers, Ok(caller), request).await.unwrap_or_else(|error| error_response(&error))
     }
 
     async fn handle_as(&self, service: Service, peer: IpAddr, mut request: Request<Body>) -> Response<Body> {
+        request.extensions_mut().insert(service);
         let served = match service {
             Service::Dataproc => true,
-            Service::Storage => self.mounts.iter().any(|mount| mount.serves(&request)),
+            Service::Storage => self.mount_for(&request).is_some(),
             Service::Tokens => request.uri().path() == token::PATH,
         };
         if !served {
-            let why = format!("Hearth answers for this host, and does not serve {} on it.", request.uri().path());
-            return error_response(&Error::new(Code::NotFound, why));
+            let error = unserved(request.method().as_str(), request.uri().path());
+            return if is_grpc(&request) { grpc::refusal(error) } else { error_response(&error) };
         }
         request.extensions_mut().insert(Tls);
         self.handle(peer, request).await

@@ -1,21 +1,27 @@
 //! REST calls: the path, the query and the JSON body become the method's request message.
 
 use std::collections::HashMap;
+use std::io::Read;
 
 use axum::body::Body;
 use axum::response::IntoResponse;
+use bytes::Bytes;
+use flate2::read::MultiGzDecoder;
+use hearth_aip::partial::Selection;
 use hearth_aip::template::Template;
 use hearth_aip::{Code, Error, Result, json};
 use hearth_api::methods::{self, MethodInfo, Route};
 use http::header::{CONTENT_TYPE, WWW_AUTHENTICATE};
-use http::{HeaderValue, Request, Response, StatusCode};
+use http::request::Parts;
+use http::{HeaderValue, Method, Request, Response, StatusCode};
 use prost::Message;
 use prost_reflect::{DynamicMessage, ReflectMessage, Value};
 
+use crate::answer::field_mask;
 use crate::{Caller, Handlers, MAX_REQUEST_BYTES};
 
-/// Parameters that every Google API takes, and that are no part of a request message.
-const SYSTEM_PARAMETERS: [&str; 7] = ["alt", "fields", "key", "prettyPrint", "quotaUser", "userProject", ".xgafv"];
+/// Parameters that every Google API takes, for billing or for looks. They change no answer.
+const SYSTEM_PARAMETERS: [&str; 5] = ["key", "prettyPrint", "quotaUser", "userProject", ".xgafv"];
 
 /// By [`depth`], so that a request is tried against few of them.
 pub(crate) struct Routes(HashMap<usize, Vec<(Template, &'static Route, &'static MethodInfo)>>);
@@ -42,7 +48,7 @@ impl Routes {
         request: Request<Body>,
     ) -> Result<Response<Body>> {
         let (head, body) = request.into_parts();
-        let (verb, path) = (head.method.as_str(), head.uri.path());
+        let (verb, path) = (verb(&head)?, head.uri.path());
         let (path_fields, route, method) = self
             .0
             .get(&depth(path))
@@ -50,19 +56,21 @@ impl Routes {
             .flatten()
             .filter(|(_, route, _)| route.verb == verb)
             .find_map(|(template, route, method)| Some((template.matches(path)?, route, method)))
-            .ok_or_else(|| {
-                caller
-                    .clone()
-                    .err()
-                    .unwrap_or_else(|| Error::new(Code::NotFound, format!("Hearth has no route for {verb} {path}")))
-            })?;
+            .ok_or_else(|| caller.clone().err().unwrap_or_else(|| unserved(verb, path)))?;
         let handler = handlers.admit(caller, method.path)?;
 
-        let mut message = read_body(method, route, body).await?;
-        let mut enums_as_numbers = false;
-        for (name, value) in form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes()) {
+        let body = read_body(&head, body).await?;
+        let mut message = parse_body(method, route, &body)?;
+        // Google's Java and Python libraries send a GET whose URL is long as a POST, with the query for its body.
+        let is_form = verb == "GET" && text(&head, "content-type").starts_with("application/x-www-form-urlencoded");
+        let query = form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes());
+        let (mut enums_as_numbers, mut selection) = (false, field_mask(&head.headers)?);
+        for (name, value) in query.chain(form_urlencoded::parse(if is_form { &body[..] } else { &[] })) {
             match name.trim_start_matches('$') {
-                "alt" => enums_as_numbers = value.contains("enum-encoding=int"),
+                "alt" if value.starts_with("json") => enums_as_numbers = value.contains("enum-encoding=int"),
+                "alt" => return Err(Error::invalid(format!("Hearth does not support alt={value}. Use alt=json."))),
+                "fields" if value.is_empty() => {}
+                "fields" => selection = Some(Selection::parse(&value)?),
                 name if SYSTEM_PARAMETERS.contains(&name) => {}
                 name => set(&mut message, name, &value)
                     .map_err(|why| Error::invalid(format!("Invalid value for the query parameter '{name}': {why}")))?,
@@ -73,17 +81,54 @@ impl Routes {
         }
 
         let request = message.encode_to_vec();
-        // It is many times the size of its bytes.
-        drop(message);
-        let answer = handler(request.into()).await?;
+        // The message is many times the size of its bytes.
+        drop((message, body));
+        let answer = handler(request.into()).await?.select(selection.as_ref())?;
         Ok(json_response(StatusCode::OK, answer.into_json(enums_as_numbers)?))
     }
 }
 
-async fn read_body(method: &MethodInfo, route: &Route, body: Body) -> Result<DynamicMessage> {
-    let bytes = axum::body::to_bytes(body, MAX_REQUEST_BYTES).await.map_err(|error| {
-        Error::invalid(format!("Could not read the request, whose limit is {MAX_REQUEST_BYTES} bytes: {error}"))
-    })?;
+/// For a route that is not served. A 404 would tell the client that its resource is absent.
+pub fn unserved(verb: &str, path: &str) -> Error {
+    Error::unimplemented(format!("Hearth does not serve {verb} {path}."))
+}
+
+fn text<'a>(head: &'a Parts, name: &str) -> &'a str {
+    head.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+}
+
+fn verb(head: &Parts) -> Result<&str> {
+    match text(head, "x-http-method-override") {
+        "" => Ok(head.method.as_str()),
+        verb if head.method == Method::POST || head.method == verb => Ok(verb),
+        _ => Err(Error::invalid(format!("X-HTTP-Method-Override needs POST, not {}.", head.method))),
+    }
+}
+
+async fn read_body(head: &Parts, body: Body) -> Result<Bytes> {
+    let unreadable = |why: &dyn std::fmt::Display| {
+        Error::invalid(format!("Could not read the request, whose limit is {MAX_REQUEST_BYTES} bytes: {why}"))
+    };
+    let bytes = axum::body::to_bytes(body, MAX_REQUEST_BYTES).await.map_err(|error| unreadable(&error))?;
+    if text(head, "content-type").contains("protobuf") {
+        return Err(Error::invalid("Hearth does not support a Content-Type of protobuf over REST. Send JSON."));
+    }
+    match text(head, "content-encoding").to_ascii_lowercase().as_str() {
+        _ if bytes.is_empty() => Ok(bytes),
+        "" | "identity" => Ok(bytes),
+        "gzip" => {
+            let mut plain = Vec::new();
+            let read = MultiGzDecoder::new(&*bytes).take(MAX_REQUEST_BYTES as u64 + 1).read_to_end(&mut plain);
+            match read.map_err(|error| unreadable(&error))? {
+                ..=MAX_REQUEST_BYTES => Ok(plain.into()),
+                _ => Err(unreadable(&"it is longer once decompressed")),
+            }
+        }
+        other => Err(Error::invalid(format!("Hearth does not support Content-Encoding: {other}."))),
+    }
+}
+
+fn parse_body(method: &MethodInfo, route: &Route, bytes: &[u8]) -> Result<DynamicMessage> {
     let descriptor = hearth_api::descriptor(method.input);
     let mut message = DynamicMessage::new(descriptor.clone());
     if route.body.is_empty() || bytes.trim_ascii().is_empty() {
@@ -92,10 +137,10 @@ async fn read_body(method: &MethodInfo, route: &Route, body: Body) -> Result<Dyn
     match descriptor.get_field_by_name(route.body) {
         Some(field) => {
             let inner = field.kind().as_message().cloned().ok_or_else(|| Error::internal("a body is a message"))?;
-            message.set_field(&field, Value::Message(json::parse_request(inner, route.body, &bytes)?));
+            message.set_field(&field, Value::Message(json::parse_request(inner, route.body, bytes)?));
             Ok(message)
         }
-        None => json::parse_request(descriptor, "", &bytes),
+        None => json::parse_request(descriptor, "", bytes),
     }
 }
 

@@ -8,7 +8,7 @@ use crate::body::{Incoming, Source};
 use crate::call::{Call, Reply, header};
 use crate::multipart::{Multipart, malformed, split_headers};
 use crate::route::Surface;
-use crate::{Error, Storage};
+use crate::{Error, Storage, options};
 
 const MAX_PARTS: usize = 1000;
 const MAX_BYTES: usize = 10 << 20;
@@ -61,12 +61,23 @@ impl Storage {
             return Err(malformed("a part does not start with a method and a URL"));
         };
         let (headers, content) = split_headers(rest)?;
-        let call = Call::at(batch.origin.clone(), batch.access.clone(), method, &uri, headers)?;
+        let mut call = Call::at(batch.origin.clone(), batch.access.clone(), method, &uri, headers)?;
+        // As at Google, what the batch says holds for each part that does not say otherwise.
+        call.parameters.inherit(&batch.parameters);
+        for (name, value) in batch.headers.iter().filter(|(name, _)| !name.as_str().starts_with("content-")) {
+            call.headers.entry(name).or_insert_with(|| value.clone());
+        }
+        let mut body = Incoming::decode(content.to_vec().into(), call.header("content-encoding"))?;
+        call.read_query_from(&mut body).await?;
+        options::refuse_unsupported(&call)?;
         match Surface::of(uri.path()) {
             Some((Surface::Json, path)) if call.parameters.text("alt") != Some("media") => {
-                self.route_json(&call, path, &mut Incoming::plain(content.to_vec())).await
+                call.render(self.route_json(&call, path, &mut body)).await
             }
-            _ => Err(Error::invalid("A batch cannot hold uploads, downloads or other batches.")),
+            _ => Err(Error::invalid(format!(
+                "A batch cannot hold {} {}: only the JSON API's methods on metadata.",
+                call.method, call.path
+            ))),
         }
     }
 }

@@ -5,16 +5,22 @@ use std::str::FromStr;
 
 use axum::body::Body;
 use axum::response::IntoResponse;
+use hearth_aip::partial::Selection;
 use http::request::Parts;
-use http::{HeaderMap, Method, Response, StatusCode, Uri};
+use http::{HeaderMap, HeaderValue, Method, Response, StatusCode, Uri};
 use serde_json::Value;
 
+use crate::body::{Incoming, MAX_JSON_BYTES, Source};
 use crate::{Access, Error, Result, Tls};
 
 pub(crate) type Reply = Result<Response<Body>>;
 
+/// A reply's JSON, until [`Call::render`] has taken from it what the client asked for.
+#[derive(Clone)]
+struct Unrendered(Value);
+
 pub(crate) fn json_reply(value: Value) -> Reply {
-    Ok(axum::Json(value).into_response())
+    Ok(Response::builder().extension(Unrendered(value)).body(Body::empty())?)
 }
 
 pub(crate) fn empty_reply() -> Reply {
@@ -50,6 +56,9 @@ impl Call {
             Some(name) if method == Method::POST => {
                 name.parse().map_err(|_| Error::invalid("X-HTTP-Method-Override is not a method."))?
             }
+            Some(name) if name != method.as_str() => {
+                return Err(Error::invalid(format!("X-HTTP-Method-Override needs POST, not {method}.")));
+            }
             _ => method,
         };
         Ok(Self { access, method, path: uri.path().to_owned(), parameters: Parameters::of(uri), headers, origin })
@@ -57,6 +66,38 @@ impl Call {
 
     pub fn header(&self, name: &str) -> Option<&str> {
         header(&self.headers, name)
+    }
+
+    pub fn number_in(&self, name: &str) -> Result<Option<u64>> {
+        self.header(name).map(|text| whole_number(name, text)).transpose()
+    }
+
+    /// Google's Java and Python libraries send a GET whose URL is long as a POST, with the query for its body.
+    pub async fn read_query_from(&mut self, body: &mut Incoming) -> Result<()> {
+        let is_form = self.header("content-type").is_some_and(|it| it.starts_with("application/x-www-form-urlencoded"));
+        if is_form && self.method == Method::GET {
+            self.parameters.add(&body.read_all("The form", MAX_JSON_BYTES).await?);
+        }
+        Ok(())
+    }
+
+    /// The text that selects the fields of the reply.
+    pub fn fields(&self) -> Option<&str> {
+        self.parameters.text("fields").or(self.header("x-goog-fieldmask"))
+    }
+
+    /// Awaits a handler, unless the selection of fields is malformed, and writes its JSON.
+    pub async fn render(&self, handler: impl Future<Output = Reply>) -> Reply {
+        let selection = self.fields().map(Selection::parse).transpose().map_err(Error::invalid)?;
+        let mut reply = handler.await?;
+        if let Some(Unrendered(mut value)) = reply.extensions_mut().remove() {
+            if let Some(selection) = selection {
+                selection.apply(&mut value);
+            }
+            reply.headers_mut().insert("content-type", HeaderValue::from_static("application/json"));
+            *reply.body_mut() = serde_json::to_vec(&value)?.into();
+        }
+        Ok(reply)
     }
 
     /// What the request needs on the bucket or project that it acts on. The method decides, so no route can forget.
@@ -84,22 +125,45 @@ pub(crate) fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> 
     headers.get(name).and_then(|value| str::from_utf8(value.as_bytes()).ok())
 }
 
+fn whole_number<T: FromStr>(name: &str, text: &str) -> Result<T> {
+    text.parse().map_err(|_| Error::invalid(format!("{name} must be a whole number.")))
+}
+
 /// The query string. A parameter with an empty value counts as absent.
 pub(crate) struct Parameters(HashMap<String, String>);
 
 impl Parameters {
     pub fn of(uri: &Uri) -> Self {
-        let pairs = form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
-        Self(pairs.into_owned().filter(|(_, value)| !value.is_empty()).collect())
+        let mut parameters = Self(HashMap::new());
+        parameters.add(uri.query().unwrap_or_default().as_bytes());
+        parameters
+    }
+
+    fn add(&mut self, query: &[u8]) {
+        // The parameters that all of Google's APIs share may start with a dollar sign.
+        let pairs =
+            form_urlencoded::parse(query).map(|(name, value)| (name.trim_start_matches('$').into(), value.into()));
+        self.0.extend(pairs);
+    }
+
+    /// Takes those of a batch's parameters that its part does not have.
+    pub fn inherit(&mut self, batch: &Self) {
+        for (name, value) in &batch.0 {
+            self.0.entry(name.clone()).or_insert_with(|| value.clone());
+        }
+    }
+
+    /// With those whose value is empty.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(String::as_str)
     }
 
     pub fn text(&self, name: &str) -> Option<&str> {
-        self.0.get(name).map(String::as_str)
+        self.0.get(name).map(String::as_str).filter(|value| !value.is_empty())
     }
 
     pub fn number<T: FromStr>(&self, name: &str) -> Result<Option<T>> {
-        let parse = |text: &str| text.parse().map_err(|_| Error::invalid(format!("{name} must be a whole number.")));
-        self.text(name).map(parse).transpose()
+        self.text(name).map(|text| whole_number(name, text)).transpose()
     }
 
     /// In any case, because gcloud and Python send `True` and `False`.

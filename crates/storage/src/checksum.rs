@@ -1,11 +1,12 @@
 //! The size, MD5 and CRC32C of content, and the check of what a client claims them to be.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use http::HeaderMap;
 use md5::digest::common::hazmat::SerializableState;
 use md5::{Digest, Md5};
 use serde::{Deserialize, Serialize};
 
-use crate::call::Call;
+use crate::call::header;
 use crate::fields::{self, Fields};
 use crate::{Error, Result};
 
@@ -74,11 +75,18 @@ impl Claims {
         Self([("md5", "md5Hash"), ("crc32c", "crc32c")].into_iter().filter_map(claim).collect())
     }
 
-    pub fn and_headers(mut self, call: &Call) -> Self {
-        let values = call.headers.get_all("x-goog-hash").iter().filter_map(|value| value.to_str().ok());
-        let pairs = values.flat_map(|value| value.split(',')).filter_map(|claim| claim.trim().split_once('='));
-        self.0.extend(pairs.map(|(algorithm, value)| (algorithm.to_owned(), value.to_owned())));
-        self
+    pub fn and_headers(mut self, headers: &HeaderMap) -> Result<Self> {
+        for value in headers.get_all("x-goog-hash") {
+            for claim in String::from_utf8_lossy(value.as_bytes()).split(',').map(str::trim).filter(|it| !it.is_empty())
+            {
+                match claim.split_once('=') {
+                    Some((algorithm @ ("crc32c" | "md5"), value)) => self.0.push((algorithm.into(), value.into())),
+                    _ => return Err(Error::invalid("X-Goog-Hash must hold crc32c=BASE64, md5=BASE64 or both.")),
+                }
+            }
+        }
+        self.0.extend(header(headers, "content-md5").map(|md5| ("md5".into(), md5.into())));
+        Ok(self)
     }
 
     pub fn verify(&self, checksums: &Checksums) -> Result<()> {

@@ -22,7 +22,21 @@ impl Conditions {
         Ok(Self {
             etags: call.header("if-match").map(str::to_owned),
             not_etags: call.header("if-none-match").map(str::to_owned),
-            ..Self::with_prefix(call, "if")?
+            ..Self::on_generations(call)?
+        })
+    }
+
+    /// From the JSON API's parameters and the XML API's headers.
+    pub fn on_generations(call: &Call) -> Result<Self> {
+        let given = Self::with_prefix(call, "if")?;
+        let either = |parameter: Option<u64>, header: &str| match (parameter, call.number_in(header)?) {
+            (Some(one), Some(other)) if one != other => Err(Error::invalid(format!("{header} contradicts the query."))),
+            (one, other) => Ok(one.or(other)),
+        };
+        Ok(Self {
+            generation: either(given.generation, "x-goog-if-generation-match")?,
+            metageneration: either(given.metageneration, "x-goog-if-metageneration-match")?,
+            ..given
         })
     }
 
@@ -53,10 +67,7 @@ impl Conditions {
     pub fn check(&self, current: Option<&Revision>) -> Result<()> {
         let generation = current.map_or(0, |revision| revision.generation);
         let metageneration = current.map(|revision| revision.metageneration);
-        let lists_etag = |list: &str| {
-            let mut tags = list.split(',').map(|tag| tag.trim().trim_matches('"'));
-            current.is_some_and(|revision| tags.any(|tag| tag == "*" || tag == revision.etag()))
-        };
+        let lists_etag = |list: &str| current.is_some_and(|revision| lists(list, &revision.etag()));
         let failed = self.generation.is_some_and(|wanted| wanted != generation)
             || self.metageneration.is_some_and(|wanted| wanted != metageneration.unwrap_or(0))
             || self.etags.as_deref().is_some_and(|list| !lists_etag(list))
@@ -69,6 +80,11 @@ impl Conditions {
             || self.not_etags.as_deref().is_some_and(lists_etag);
         if unchanged { Err(Error::new(StatusCode::NOT_MODIFIED, "notModified", "Not modified.")) } else { Ok(()) }
     }
+}
+
+/// Whether the value of an `If-Match` or an `If-None-Match` covers the entity tag.
+pub(crate) fn lists(list: &str, tag: &str) -> bool {
+    list.split(',').map(|it| it.trim().trim_start_matches("W/").trim_matches('"')).any(|it| it == "*" || it == tag)
 }
 
 pub(crate) fn unmet() -> Error {

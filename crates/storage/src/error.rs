@@ -41,6 +41,12 @@ impl Error {
         Self::invalid(format!("Hearth does not support {field}. Leave it out."))
     }
 
+    /// For a route. Not 404, which means that an object is absent, and not 501, which Google's storage clients retry:
+    /// Go's without end.
+    pub(crate) fn unserved(message: impl Display) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, "notImplemented", message)
+    }
+
     pub(crate) fn forbidden(message: impl Display) -> Self {
         Self::new(StatusCode::FORBIDDEN, "forbidden", message)
     }
@@ -67,18 +73,43 @@ impl Error {
     }
 
     pub(crate) fn into_response(self) -> Response<Body> {
+        self.log();
         let Self { status, reason, message } = self;
         if status == StatusCode::NOT_MODIFIED {
             return status.into_response();
         }
-        if status == StatusCode::INTERNAL_SERVER_ERROR {
-            tracing::error!("{message}");
-        } else if status == StatusCode::SERVICE_UNAVAILABLE {
-            tracing::warn!("{message}");
-        }
         let errors = [json!({"message": message, "domain": "global", "reason": reason})];
         let error = json!({"error": {"code": status.as_u16(), "message": message, "errors": errors}});
         (status, axum::Json(error)).into_response()
+    }
+
+    pub(crate) fn into_xml(self) -> Response<Body> {
+        self.log();
+        let code = match (self.status.as_u16(), self.reason) {
+            (_, "notImplemented") => "NotImplemented",
+            (_, "noSuchBucket") => "NoSuchBucket",
+            (403, _) => "AccessDenied",
+            (404, _) => "NoSuchKey",
+            (412, _) => "PreconditionFailed",
+            (416, _) => "InvalidRange",
+            (503, _) => "ServiceUnavailable",
+            (500.., _) => "InternalError",
+            _ => "InvalidArgument",
+        };
+        let message = self.message.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+        // XML has no way to write most control characters, and an object's name may hold them.
+        let message = message.replace(char::is_control, "\u{fffd}");
+        let error = format!("<Error><Code>{code}</Code><Message>{message}</Message></Error>");
+        let document = format!("<?xml version='1.0' encoding='UTF-8'?>{error}");
+        (self.status, [("content-type", "application/xml; charset=UTF-8")], document).into_response()
+    }
+
+    fn log(&self) {
+        if self.status == StatusCode::INTERNAL_SERVER_ERROR {
+            tracing::error!("{self}");
+        } else if self.status == StatusCode::SERVICE_UNAVAILABLE {
+            tracing::warn!("{self}");
+        }
     }
 }
 

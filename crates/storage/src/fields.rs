@@ -3,7 +3,6 @@
 use http::HeaderValue;
 use serde_json::{Map, Value};
 
-use crate::call::Call;
 use crate::{Error, Result};
 
 pub(crate) type Fields = Map<String, Value>;
@@ -142,25 +141,4 @@ fn is_off(value: &Value) -> bool {
 
 pub(crate) fn text<'a>(fields: &'a Fields, name: &str) -> Option<&'a str> {
     fields.get(name).and_then(Value::as_str).filter(|text| !text.is_empty())
-}
-
-/// Refuses the parameters and headers that ask for what the refused fields ask for.
-pub(crate) fn refuse_unsupported_options(call: &Call) -> Result<()> {
-    let parameters = &call.parameters;
-    for name in ["kmsKeyName", "destinationKmsKeyName", "filter"] {
-        if parameters.text(name).is_some() {
-            return Err(Error::refused(name));
-        }
-    }
-    for name in ["enableObjectRetention", "softDeleted"] {
-        if parameters.flag(name)? {
-            return Err(Error::refused(name));
-        }
-    }
-    for name in ["predefinedAcl", "predefinedDefaultObjectAcl", "destinationPredefinedAcl"] {
-        if let Some(acl @ ("publicRead" | "publicReadWrite" | "authenticatedRead")) = parameters.text(name) {
-            return Err(Error::refused(&format!("{name}={acl}")));
-        }
-    }
-    call.header("x-goog-encryption-key").map_or(Ok(()), |_| Err(Error::refused("x-goog-encryption-key")))
 }

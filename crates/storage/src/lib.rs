@@ -13,6 +13,7 @@ mod buckets;
 mod call;
 mod catalog;
 mod checksum;
+mod commands;
 mod conditions;
 mod contents;
 mod copy;
@@ -28,6 +29,7 @@ mod multipart;
 mod names;
 mod objects;
 mod opening;
+mod options;
 mod ownership;
 mod place;
 mod range;
@@ -37,6 +39,7 @@ mod route;
 mod sweep;
 mod turns;
 mod upload;
+mod xml;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -98,7 +101,7 @@ impl Storage {
         storage
     }
 
-    /// True for the paths that this API owns.
+    /// True for the paths of the JSON API. Any other is taken for the XML API's `/BUCKET/OBJECT`.
     pub fn serves(path: &str) -> bool {
         Surface::of(path).is_some()
     }

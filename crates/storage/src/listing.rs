@@ -15,6 +15,8 @@ const ROWS_PER_READ: u32 = 128;
 /// A glob that matches little ends its page early, with a token, so that one request's work is bounded.
 const MAX_READS_PER_PAGE: u32 = 1024;
 const MAX_MOUNT_READS_PER_PAGE: u32 = 32;
+/// An object, a folder of the same name, and the next two.
+const NEIGHBOURS: usize = 4;
 
 /// What a request asks for.
 struct Selection<'a> {
@@ -132,7 +134,10 @@ async fn remote_page(
     let (mut last_folder, mut cursor) = (last_folder.unwrap_or_default().to_owned(), cursor.map(str::to_owned));
     for _ in 0..MAX_MOUNT_READS_PER_PAGE {
         let (rows, next) = mount.list(selection.span(selection.start, selection.size), cursor).await?;
-        if !rows.is_empty() && rows.iter().all(|(name, _)| selection.is_past_end(name)) {
+        if let Some((first, _)) = rows.first()
+            && selection.is_past_end(first)
+            && !may_come_later(mount, selection, first).await?
+        {
             return Ok(None);
         }
         for (name, entry) in rows {
@@ -148,6 +153,23 @@ async fn remote_page(
         }
     }
     Ok(cursor.map(|cursor| format!("{last_folder}\n{cursor}")))
+}
+
+/// Whether a name that is before the end may follow one that is past it. A store that walks a tree lists `a/1` and
+/// then `a-1`.
+async fn may_come_later(mount: &Mount, selection: &Selection<'_>, listed: &str) -> Result<bool> {
+    for (at, _) in listed.match_indices('/').filter(|(at, _)| *at >= selection.prefix.len()) {
+        let (stem, folder) = (&listed[..at], &listed[..=at]);
+        if !selection.is_past_end(stem) {
+            let span = Span { prefix: stem.into(), from: stem.into(), is_shallow: true, limit: NEIGHBOURS };
+            let (rows, more) = mount.list(span, None).await?;
+            let is_unsure = more.is_some() && rows.last().is_none_or(|(last, _)| last.as_str() <= folder);
+            if is_unsure || rows.iter().any(|(name, _)| stem < name.as_str() && name.as_str() < folder) {
+                return Ok(true);
+            }
+        }
+    }
+    Ok(false)
 }
 
 impl Found {

@@ -41,6 +41,8 @@ pub(crate) enum Span {
     /// No bytes: the client asks how far the upload is.
     Nothing,
     Exactly(Range<u64>),
+    /// Any number of bytes from this offset, which do not end the upload.
+    From(u64),
     /// Everything from this offset to the end of the object.
     Rest(u64),
 }

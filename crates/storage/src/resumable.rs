@@ -20,17 +20,20 @@ use uuid::Uuid;
 use crate::appender::{Appender, MAX_OBJECT_BYTES, Sink, sync_folder};
 use crate::blobs::{self, NewBlob};
 use crate::body::{self, Incoming, Source};
-use crate::call::{Call, Reply, json_reply};
+use crate::call::{Call, Reply};
 use crate::catalog::{Content, Object, Record, Stored, Target};
 use crate::checksum::{Checksums, Claims};
+use crate::commands::{self, Command};
 use crate::range::{Chunk, Span};
-use crate::{Error, Result, Storage, objects};
+use crate::{Error, Result, Storage, names, upload};
 
 pub(crate) const SESSIONS: &str = "storage.upload";
 const LIFETIME: SignedDuration = SignedDuration::from_hours(7 * 24);
 /// A dead connection must give up its turn, or the client's retry would wait behind it for ever.
 const MAX_SILENCE: Duration = Duration::from_secs(60);
 const MAX_PARTS: usize = 10_000;
+/// Google's, which clients size their chunks by. Any size works here.
+const CHUNK_GRANULARITY: u32 = 256 << 10;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Session {
@@ -71,54 +74,76 @@ impl Storage {
             let current = self.find_object(&target.bucket.name, &target.name).await?;
             target.conditions.check(current.as_ref().map(|object| &object.revision))?;
         }
-        let total = call.header("x-upload-content-length").map(str::parse).transpose();
-        let total = total.map_err(|_| Error::invalid("X-Upload-Content-Length must be a whole number."))?;
+        let total = upload::declared_size(call)?;
         check_total(total)?;
         let id = Uuid::new_v4().simple().to_string();
-        let path = format!("upload/storage/v1/b/{}/o?uploadType=resumable&upload_id={id}", target.bucket.name);
+        // The selection of fields is for the last reply.
+        let fields = call.fields().map(|fields| format!("&fields={}", names::path_segment(fields))).unwrap_or_default();
+        let (origin, bucket) = (&call.origin, &target.bucket.name);
+        let url = format!("{origin}/upload/storage/v1/b/{bucket}/o?uploadType=resumable{fields}&upload_id={id}");
         let reply = Response::builder()
-            .header("location", format!("{}/{path}", call.origin))
+            .header("location", &url)
+            .header("x-goog-upload-url", &url)
+            .header("x-goog-upload-control-url", &url)
+            .header("x-goog-upload-chunk-granularity", CHUNK_GRANULARITY)
             .header("x-guploader-uploadid", &id);
         let (started, received) = (Timestamp::now(), Checksums::default());
-        let (claims, parts) = (claims.and_headers(call), self.uploads.is_none().then(Vec::new));
+        let parts = self.uploads.is_none().then(Vec::new);
         let record = Session { id, started, target, claims, total, received, parts, result: None };
         self.catalog.store.commit(vec![Stored { record, version: 0 }.put()?]).await?;
-        Ok(reply.body(Body::empty())?)
+        Ok(commands::with_status(reply.body(Body::empty())?, "active", None))
     }
 
     pub(crate) async fn continue_upload(&self, call: &Call, id: &str, body: &mut Incoming) -> Reply {
         let _turn = self.upload_turns.take(id).await;
-        let found = self.catalog.find::<Session>(SESSIONS, id).await?;
-        let mut session = found
-            .filter(|session| {
-                !session.has_expired(Timestamp::now()) && session.parts.is_none() == self.uploads.is_some()
-            })
-            .ok_or_else(|| Error::not_found("No such upload. It may have failed, been cancelled or expired."))?;
-        if let Some(object) = &session.result {
-            return json_reply(objects::resource(call, object));
+        let command = Command::of(call)?;
+        match self.advance(call, command, id, body).await {
+            Err(error) if command.is_some() && error.status().is_client_error() => {
+                let status = if self.session(id).await?.is_some() { "active" } else { "final" };
+                Ok(commands::with_status(error.into_response(), status, None))
+            }
+            reply => reply,
         }
-        match call.method.as_str() {
-            "PUT" | "POST" => {}
-            "DELETE" => {
+    }
+
+    async fn session(&self, id: &str) -> Result<Option<Stored<Session>>> {
+        let found = self.catalog.find::<Session>(SESSIONS, id).await?;
+        Ok(found.filter(|it| !it.has_expired(Timestamp::now()) && it.parts.is_none() == self.uploads.is_some()))
+    }
+
+    async fn advance(&self, call: &Call, command: Option<Command>, id: &str, body: &mut Incoming) -> Reply {
+        let gone = || Error::not_found("No such upload. It may have failed, been cancelled or expired.");
+        let mut session = self.session(id).await?.ok_or_else(gone)?;
+        if let Some(object) = &session.result {
+            return upload::finished(call, object);
+        }
+        let Chunk { span, total } = match (call.method.as_str(), command) {
+            ("DELETE", _) | ("PUT" | "POST", Some(Command::Cancel)) => {
                 if !self.end_session(&session).await? {
                     return Err(overtaken());
                 }
-                return Ok(Response::builder().status(499).body(Body::empty())?);
+                let reply = Response::builder().status(if command.is_some() { 200 } else { 499 });
+                return Ok(commands::with_status(reply.body(Body::empty())?, "cancelled", None));
             }
+            ("PUT" | "POST", Some(command)) => command.chunk(call, session.received.size())?,
+            ("PUT" | "POST", None) => Chunk::parse(call.header("content-range"))?,
             _ => return Err(Error::invalid("An upload's URL takes PUT, POST or DELETE.")),
-        }
-
-        let Chunk { span, total } = Chunk::parse(call.header("content-range"))?;
+        };
+        // Checksums count only in the request that ends the upload, since they are the whole object's.
+        let claims = session.claims.clone().and_headers(&call.headers)?;
+        session.record.target.fields = upload::with_header_metadata(call, session.target.fields.clone())?;
         check_total(total)?;
         if total.is_some_and(|total| total < session.received.size() || session.total.is_some_and(|old| old != total)) {
             return Err(Error::invalid("The size in Content-Range contradicts an earlier request."));
         }
         session.record.total = total.or(session.total);
+        let may_end = !matches!(span, Span::From(_));
         let part = match span {
             // Only a request that names the size may end the upload.
             Span::Nothing if total != Some(session.received.size()) => return incomplete(call, &session),
             Span::Nothing => self.receive(&mut session, 0, None, &mut Incoming::plain(())).await?,
             Span::Exactly(range) => self.receive(&mut session, range.start, Some(range.end), body).await?,
+            Span::From(start) => self.receive(&mut session, start, None, body).await?,
             Span::Rest(start) => {
                 let end = session.total;
                 let part = self.receive(&mut session, start, end, body).await?;
@@ -126,12 +151,12 @@ impl Storage {
                 part
             }
         };
-        if session.total != Some(session.received.size()) {
+        if !may_end || session.total != Some(session.received.size()) {
             self.save(&mut session, part).await?;
             return incomplete(call, &session);
         }
-        match self.finish(call, &session, part).await {
-            Ok(object) => json_reply(objects::resource(call, &object)),
+        match self.finish(&claims, &session, part).await {
+            Ok(object) => upload::finished(call, &object),
             Err(error) => {
                 // After any failure but the server's own, sending the same bytes again cannot help.
                 if !error.status().is_server_error() {
@@ -176,6 +201,9 @@ impl Storage {
                 return Err(error);
             }
         };
+        if session.total.is_some_and(|total| received.size() > total) {
+            return Err(Error::invalid("The body ends after the size that the upload announced."));
+        }
         let part = part.filter(|_| received.size() > had);
         session.record.received = received;
         match broken {
@@ -200,8 +228,8 @@ impl Storage {
         if saved { Ok(()) } else { Err(overtaken()) }
     }
 
-    async fn finish(&self, call: &Call, session: &Stored<Session>, last: Option<NewBlob>) -> Result<Object> {
-        session.claims.clone().and_headers(call).verify(&session.received)?;
+    async fn finish(&self, claims: &Claims, session: &Stored<Session>, last: Option<NewBlob>) -> Result<Object> {
+        claims.verify(&session.received)?;
         let object = match self.assemble(session, last).await {
             Ok(object) => object,
             // The client may have given up on this request, and finished through another server.
@@ -296,7 +324,7 @@ async fn append(
     end: Option<u64>,
     body: &mut Incoming,
 ) -> Result<(Checksums, Option<Error>)> {
-    let wrong_length = || Error::invalid("The length of the body does not match Content-Range.");
+    let wrong_length = || Error::invalid("The length of the body does not match Content-Range or the announced size.");
     let silent = |_| Error::new(StatusCode::REQUEST_TIMEOUT, "requestTimeout", "The body stopped arriving.");
     let (had, mut position) = (appender.checksums.size(), start);
     loop {
@@ -327,6 +355,9 @@ fn check_total(total: Option<u64>) -> Result<()> {
 }
 
 fn incomplete(call: &Call, session: &Session) -> Reply {
+    if call.header(commands::HEADER).is_some() {
+        return Ok(commands::with_status(Response::default(), "active", Some(session.received.size())));
+    }
     // Go's HTTP client would follow a 308 as a redirect, so Google's Go library asks for it in a header.
     let mut reply = match call.header("x-guploader-no-308") {
         Some("yes") => Response::builder().header("x-http-status-code-override", "308"),

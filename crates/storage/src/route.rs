@@ -1,14 +1,14 @@
 //! From a method and a path to a handler.
 
 use axum::body::Body;
-use http::{Request, Response, StatusCode};
+use http::{Request, Response};
 use percent_encoding::percent_decode_str;
 use serde_json::json;
 
 use crate::body::Incoming;
 use crate::call::{Call, Reply, header, json_reply};
 use crate::copy::{Place, Transfer};
-use crate::{Access, Error, Result, Storage, fields};
+use crate::{Access, Error, Result, Storage, options};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Surface {
@@ -38,18 +38,27 @@ impl Surface {
 impl Storage {
     pub(crate) async fn answer(&self, access: Access, request: Request<Body>) -> Response<Body> {
         let (head, body) = request.into_parts();
+        let is_json = Surface::of(head.uri.path()).is_some();
         let answer = async {
             let mut body = Incoming::decode(body, header(&head.headers, "content-encoding"))?;
-            let call = Call::new(access, head)?;
-            let reply = self.route(&call, &mut body).await;
+            let reply = async {
+                let mut call = Call::new(access, head)?;
+                if !is_json {
+                    return self.route_xml(&call).await;
+                }
+                call.read_query_from(&mut body).await?;
+                call.render(self.route(&call, &mut body)).await
+            };
+            let reply = reply.await;
             body.discard().await;
             reply
         };
-        answer.await.unwrap_or_else(Error::into_response)
+        answer.await.unwrap_or_else(if is_json { Error::into_response } else { Error::into_xml })
     }
 
     async fn route(&self, call: &Call, body: &mut Incoming) -> Reply {
         let (surface, rest) = Surface::of(&call.path).ok_or_else(|| unbuilt(call))?;
+        options::refuse_unsupported(call)?;
         if surface == Surface::Upload
             && let Some(id) = call.parameters.text("upload_id")
         {
@@ -61,7 +70,6 @@ impl Storage {
         if surface == Surface::Json {
             return self.route_json(call, rest, body).await;
         }
-        fields::refuse_unsupported_options(call)?;
         let segments = segments(rest)?;
         let segments: Vec<&str> = segments.iter().map(String::as_str).collect();
         match (surface, call.method.as_str(), segments.as_slice()) {
@@ -73,7 +81,6 @@ impl Storage {
     }
 
     pub(crate) async fn route_json(&self, call: &Call, path: &str, body: &mut Incoming) -> Reply {
-        fields::refuse_unsupported_options(call)?;
         let segments = segments(path)?;
         let segments: Vec<&str> = segments.iter().map(String::as_str).collect();
         let wants_media = call.parameters.text("alt") == Some("media");
@@ -112,12 +119,13 @@ impl Storage {
 }
 
 fn segments(path: &str) -> Result<Vec<String>> {
-    let decode = |segment| percent_decode_str(segment).decode_utf8().map(String::from);
-    let decoded: Result<_, _> = path.split_terminator('/').skip(1).map(decode).collect();
-    decoded.map_err(|_| Error::invalid("The path is not UTF-8."))
+    path.split_terminator('/').skip(1).map(decode).collect()
+}
+
+pub(crate) fn decode(text: &str) -> Result<String> {
+    percent_decode_str(text).decode_utf8().map(String::from).map_err(|_| Error::invalid("The path is not UTF-8."))
 }
 
 fn unbuilt(call: &Call) -> Error {
-    let message = format!("Hearth does not serve {} {}.", call.method, call.path);
-    Error::new(StatusCode::NOT_IMPLEMENTED, "notImplemented", message)
+    Error::unserved(format!("Hearth does not serve {} {}.", call.method, call.path))
 }

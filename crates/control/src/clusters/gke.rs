@@ -3,24 +3,24 @@
 use axum::Json;
 use axum::body::Body;
 use axum::response::IntoResponse;
-use hearth_aip::{Code, Error, Result};
-use hearth_gateway::{Caller, Mount, Role, error_response};
+use hearth_aip::Result;
+use hearth_gateway::{Caller, Mount, Role, error_response, unserved};
 use hearth_model::location::Location;
 use http::{Method, Request, Response};
 use serde_json::{Value, json};
 
 use crate::Control;
 
-const ROOT: &str = "/container/";
+const ROOT: &str = "/container/v1/";
 
 pub(crate) struct GkeMount(pub Control);
 
 impl GkeMount {
     async fn describe(&self, caller: Caller, method: &Method, path: &str) -> Result<Value> {
-        let name = path.strip_prefix("/container/v1/").filter(|_| method == Method::GET).unwrap_or_default();
+        let name = path.strip_prefix(ROOT).filter(|_| method == Method::GET).unwrap_or_default();
         let (location, id) = Location::parse_member(&name.replace("/zones/", "/locations/"), "clusters")
             .map(|(location, id)| (location, id.to_owned()))
-            .map_err(|_| Error::new(Code::Unimplemented, "Of GKE's API, Hearth serves only the get of a cluster"))?;
+            .map_err(|_| unserved(method.as_str(), path))?;
         self.0.require_role(&caller, Role::Viewer, &location.to_string()).await?;
         self.0.find_target(&location, &id).await?;
         // gcloud insists on a pool, which is how GKE's pods would reach storage. Hearth's have a token for that.

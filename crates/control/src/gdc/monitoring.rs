@@ -29,7 +29,8 @@ pub(super) struct MonitoringMount(pub Control);
 #[async_trait::async_trait]
 impl Mount for MonitoringMount {
     fn serves(&self, request: &Request<Body>) -> bool {
-        request.method() == Method::GET && request.uri().path().starts_with(PREFIX)
+        let name = request.uri().path().strip_prefix(PREFIX);
+        request.method() == Method::GET && name.is_some_and(|name| name.starts_with("projects/"))
     }
 
     async fn handle(&self, caller: Result<Caller>, request: Request<Body>) -> Response<Body> {

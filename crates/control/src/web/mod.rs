@@ -39,7 +39,9 @@ struct GatewayMount(Control);
 #[async_trait::async_trait]
 impl Mount for GatewayMount {
     fn serves(&self, request: &Request<Body>) -> bool {
-        request.uri().path().strip_prefix(ROOT).is_some_and(|rest| rest.starts_with('/'))
+        // Any other path may be an object's, in a bucket that is named like this root.
+        let rest = request.uri().path().strip_prefix(ROOT).and_then(|rest| rest.strip_prefix('/')?.split_once('/'));
+        rest.is_some_and(|(cluster, _)| uuid::Uuid::try_parse(cluster).is_ok())
     }
 
     async fn handle(&self, caller: Result<Caller>, request: Request<Body>) -> Response<Body> {
@@ -65,7 +67,7 @@ async fn serve(control: &Control, caller: Result<Caller>, request: Request<Body>
         [uuid, name] if !name.is_empty() => {
             return Ok(Redirect::temporary(&format!("{ROOT}/{uuid}/{name}/{query}")).into_response());
         }
-        _ => return Err(Error::new(Code::NotFound, "A cluster's pages are in its endpointConfig.httpPorts.")),
+        _ => return Err(Error::unimplemented("A cluster's pages are in its endpointConfig.httpPorts.")),
     };
     let is_front_page = PAGES.iter().any(|page| page.site == name && page.path == path)
         || (name.starts_with("job-") && path == "jobs/");

@@ -38,7 +38,8 @@ struct Watch {
 #[async_trait::async_trait]
 impl Mount for WatchMount {
     fn serves(&self, request: &Request<Body>) -> bool {
-        request.method() == Method::GET && request.uri().path().starts_with(ROOT)
+        let name = request.uri().path().strip_prefix(ROOT);
+        request.method() == Method::GET && name.is_some_and(|name| name.starts_with("projects/"))
     }
 
     async fn handle(&self, caller: Result<Caller>, request: Request<Body>) -> Response<Body> {

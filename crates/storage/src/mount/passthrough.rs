@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt};
 use jiff::Timestamp;
-use object_store::list::{PaginatedListOptions, PaginatedListStore};
+use object_store::list::{PaginatedListOptions, PaginatedListResult, PaginatedListStore};
 use object_store::{ObjectMeta, PutResult};
 
 use super::{Entry, Row, Span, is_file_name};
@@ -46,16 +46,10 @@ impl Passthrough {
 
     pub async fn list(&self, span: &Span, cursor: Option<String>) -> io::Result<(Vec<Row>, Option<String>)> {
         let root = &*self.files.prefix;
-        let prefix = format!("{root}{}", span.prefix);
-        let options = PaginatedListOptions {
-            offset: (cursor.is_none() && span.from > span.prefix).then(|| format!("{root}{}", just_before(&span.from))),
-            delimiter: span.is_shallow.then_some("/".into()),
-            max_keys: Some(span.limit),
-            page_token: cursor,
-            ..PaginatedListOptions::default()
-        };
-        let page = self.pages.list_paginated(Some(prefix.as_str()).filter(|prefix| !prefix.is_empty()), options).await;
-        let page = page.map_err(|error| self.files.failure(error))?;
+        if !span.from.starts_with(&span.prefix) {
+            return Ok((Vec::new(), None));
+        }
+        let page = self.page(span, cursor).await?;
         let objects = futures::stream::iter(page.result.objects).map(|object| self.row(object, span));
         let mut rows: Vec<Row> = objects.buffered(LOOKS_AT_ONCE).try_collect().await?;
         let folders = futures::stream::iter(page.result.common_prefixes).map(|it| self.unless_empty(format!("{it}/")));
@@ -71,10 +65,62 @@ impl Passthrough {
         Ok((rows, page.page_token))
     }
 
+    /// SeaweedFS loses its place between the pages of a prefix that ends inside a name. So unless one page holds all of
+    /// such a prefix, this lists its folder, from just before the prefix to just after it.
+    async fn page(&self, span: &Span, cursor: Option<String>) -> io::Result<PaginatedListResult> {
+        let (root, wanted) = (&*self.files.prefix, format!("{}{}", self.files.prefix, span.prefix));
+        let folder = wanted.trim_end_matches(|c| c != '/');
+        let options = PaginatedListOptions {
+            delimiter: span.is_shallow.then_some("/".into()),
+            max_keys: Some(span.limit),
+            ..PaginatedListOptions::default()
+        };
+        if cursor.is_none() && wanted != folder && span.from == span.prefix {
+            let page = self.ask(&wanted, options.clone()).await?;
+            if page.page_token.is_none() {
+                return Ok(page);
+            }
+        }
+        let offset = match cursor {
+            None => Some(just_before(&format!("{root}{}", self.start(span).await?))).filter(|it| it.as_str() > folder),
+            Some(_) => None,
+        };
+        let mut page = self.ask(folder, PaginatedListOptions { offset, page_token: cursor, ..options }).await?;
+        if wanted != folder {
+            let mut is_past = false;
+            let mut is_wanted = |name: &str| {
+                is_past |= name > wanted.as_str() && !name.starts_with(&wanted);
+                name.starts_with(&wanted)
+            };
+            page.result.objects.retain(|object| is_wanted(object.location.as_ref()));
+            page.result.common_prefixes.retain(|folder| is_wanted(folder.as_ref()));
+            page.page_token = page.page_token.filter(|_| !is_past);
+        }
+        Ok(page)
+    }
+
+    /// A store that walks a tree lists `a/1` before `a-1`, which sorts ahead of it. So a listing from `a-1` has to start
+    /// at `a`, if there is such a folder.
+    async fn start<'a>(&self, span: &'a Span) -> io::Result<&'a str> {
+        for (at, _) in span.from.match_indices(|c| c < '/').filter(|(at, _)| *at >= span.prefix.len()) {
+            let stem = &span.from[..at];
+            let is_folder_name = is_file_name(stem) && !stem.ends_with('/');
+            if is_folder_name && self.unless_empty(format!("{}{stem}/", self.files.prefix)).await?.is_some() {
+                return Ok(stem);
+            }
+        }
+        Ok(&span.from)
+    }
+
+    async fn ask(&self, prefix: &str, options: PaginatedListOptions) -> io::Result<PaginatedListResult> {
+        let page = self.pages.list_paginated(Some(prefix).filter(|prefix| !prefix.is_empty()), options).await;
+        page.map_err(|error| self.files.failure(error))
+    }
+
     /// SeaweedFS goes on listing a folder for a while after its last object is deleted, and Spark then fails on it.
     async fn unless_empty(&self, folder: String) -> io::Result<Option<String>> {
         let one = PaginatedListOptions { max_keys: Some(1), ..PaginatedListOptions::default() };
-        let page = self.pages.list_paginated(Some(&folder), one).await.map_err(|error| self.files.failure(error))?;
+        let page = self.ask(&folder, one).await?;
         Ok((!page.result.objects.is_empty() || page.page_token.is_some()).then_some(folder))
     }
 

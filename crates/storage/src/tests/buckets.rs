@@ -32,7 +32,8 @@ async fn what_is_not_built_is_refused_by_name() {
         assert!(answer.status == 400 && answer.text().contains(field));
     }
     assert_eq!(f.call("PATCH", BUCKET, json!({"versioning": {"enabled": false}})).await.status, 200);
-    assert_eq!(f.get(&format!("{BUCKET}/iam")).await.status, 501);
+    let unserved = f.get(&format!("{BUCKET}/iam")).await;
+    assert_eq!((unserved.status, &unserved.json()["error"]["errors"][0]["reason"]), (400, &json!("notImplemented")));
     assert_eq!(f.get(&format!("{BUCKET}/anywhereCaches/")).await.status, 200);
 }
 
