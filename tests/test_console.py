@@ -309,6 +309,143 @@ def test_lists_filter_and_turn_pages_and_fit_a_narrow_window(server, page):
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
 
+def dialog(page):
+    return page.get_by_role("dialog")
+
+
+def downloaded(page):
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download").click()
+    return download.value.path().read_text()
+
+
+def test_what_is_downloaded_or_deleted_is_one_version_of_an_object(server, cluster, page, tmp_path):
+    uri = server.upload("report.txt", "short")
+    visit(page, "buckets/tests/report.txt")
+    expect(page.get_by_label("Content")).to_contain_text("short")
+    server.upload("report.txt", "a good deal longer")
+    assert downloaded(page) == "a good deal longer"
+    expect(page.get_by_label("Content")).to_contain_text("a good deal longer")
+
+    server.upload("report.txt", "not seen yet")
+    act(page, "Delete")
+    expect(dialog(page).get_by_role("alert")).to_contain_text("has been replaced")
+    assert server.download(uri) == b"not seen yet"
+    page.keyboard.press("Escape")
+
+    job = server.ended(server.submit("watched", server.script("gate.py", tmp_path / "log")))
+    visit(page, f"jobs/{job['reference']['jobId']}")
+    expect(output(page)).to_contain_text("through the gate")
+    bucket, name = job["driverOutputResourceUri"].removeprefix("gs://").split("/", 1)
+    rewritten = "another output\n" * 1000
+    server.call("POST", f"/upload/storage/v1/b/{bucket}/o?uploadType=media&name={name}.000000000", rewritten.encode())
+    assert downloaded(page) == rewritten
+
+
+def test_run_again_repeats_a_run_exactly_or_says_that_it_cannot(server, cluster, page, tmp_path):
+    def template(*modes):
+        parameters = [
+            {"name": "MODE", "fields": ["jobs['only'].labels['mode']"], "validation": {"values": {"values": modes}}},
+            {"name": "LOG", "fields": ["jobs['only'].pysparkJob.args[0]"]},
+        ]
+        steps = [{"stepId": "only", "labels": {"mode": "unset"}, **server.script("gate.py", "unset")}]
+        return {"id": "moded", "placement": PLACEMENT, "jobs": steps, "parameters": parameters}
+
+    def refuses(reason):
+        page.reload()
+        page.get_by_role("button", name="Run again").click()
+        expect(dialog(page).get_by_role("button")).to_have_text(["Back"])
+        expect(dialog(page)).to_contain_text(reason)
+
+    name, values = f"{REGION}/workflowTemplates/moded", {"MODE": "dry", "LOG": str(tmp_path / "two\nlines")}
+    server.call("POST", f"{REGION}/workflowTemplates", template("prod", "dry"))
+    first = server.succeeded(server.call("POST", f"{name}:instantiate", {"parameters": values}))["name"]
+    visit(page, f"workflows/{first.rpartition('/')[2]}", f"moded {first[-8:]}")
+    act(page, "Run again", "Run")
+    expect(page.get_by_role("heading", level=1)).not_to_contain_text(first[-8:])
+    second = server.succeeded({"name": f"{REGION}/operations/{page.url.rpartition('/')[2]}"})
+
+    server.call("PUT", name, {**template("prod"), "version": 1})
+    refuses("is now at version 2")
+    assert second["metadata"]["parameters"] == values
+    server.call("DELETE", name)
+    server.call("POST", f"{REGION}/workflowTemplates", template("prod"))
+    refuses("deleted and made again")
+
+
+def test_a_press_after_a_lost_answer_starts_nothing_more(server, cluster, page, tmp_path):
+    def press_until_answered(label, collection, field):
+        before = server.call("GET", collection).get(field, [])
+        page.evaluate("""() => {
+            const real = fetch;
+            window.fetch = (url, options) => real(url, options).then((answer) => {
+                if (options.method === "POST") throw new TypeError("Failed to fetch");
+                return answer;
+            });
+        }""")
+        act(page, label)
+        expect(dialog(page).get_by_role("alert")).to_contain_text("does not answer")
+        page.reload()
+        address = page.url
+        act(page, label)
+        page.wait_for_url(lambda url: url != address)
+        assert len(server.call("GET", collection)[field]) == len(before) + 1
+
+    store_template(server, "once", [{"stepId": "only", **server.script("gate.py", tmp_path / "log")}])
+    runs = f"{REGION}/operations?filter=operationType=WORKFLOW"
+    for _ in range(2):
+        visit(page, "templates/once")
+        press_until_answered("Run", runs, "operations")
+        expect(state(page)).to_have_text("Done")
+    page.locator(".timeline").get_by_role("link", name="only").click()
+    expect(page.get_by_role("heading", level=1)).to_contain_text("only-")
+    press_until_answered("Run again", f"{REGION}/jobs", "jobs")
+
+    batch = {"pysparkBatch": server.script("gate.py", tmp_path / "log")["pysparkJob"]}
+    server.call("POST", f"{LOCATION}/batches?batchId=once", {**batch, "runtimeConfig": {"version": "1.2"}})
+    visit(page, "batches/once")
+    press_until_answered("Run again", f"{LOCATION}/batches", "batches")
+
+    instance = create_instance(server, "lossy")
+    create_application(server, instance, "once", IDLE)
+    visit(page, "applications/lossy/once")
+    press_until_answered("Run again", f"{instance}/sparkApplications", "sparkApplications")
+    act(page, "Cancel", "Cancel application")
+
+
+def test_an_action_does_not_reach_what_has_taken_its_resources_name(server, page, tmp_path):
+    def refused_after(replace, label):
+        page.get_by_role("button", name=label, exact=True).click()
+        replace()
+        dialog(page).get_by_role("button", name=label, exact=True).click()
+        expect(dialog(page).get_by_role("alert")).to_contain_text("has been replaced")
+        page.keyboard.press("Escape")
+
+    def replace_template():
+        server.send("DELETE", f"{REGION}/workflowTemplates/namesake")
+        store_template(server, "namesake", [{"stepId": "only", **server.script("gate.py", tmp_path / "log")}])
+
+    def replace_cluster():
+        server.delete_cluster("namesake")
+        server.create_cluster("namesake", SINGLE_NODE)
+
+    replace_template()
+    for label in ["Delete", "Run"]:
+        visit(page, "templates/namesake")
+        page.reload()
+        refused_after(replace_template, label)
+
+    server.create_cluster("namesake", SINGLE_NODE)
+    job_id = server.submit("namesake", server.script("gate.py", tmp_path / "log"))
+    visit(page, "clusters/namesake")
+    refused_after(replace_cluster, "Delete")
+    assert server.cluster("namesake")["status"]["state"] == "RUNNING"
+    visit(page, f"jobs/{job_id}")
+    page.get_by_role("button", name="Run again").click()
+    expect(dialog(page)).to_contain_text("The cluster namesake that it ran on has been deleted")
+    server.delete_cluster("namesake")
+
+
 def test_a_link_works_once_and_a_session_has_its_tokens_rights_and_life(server, cluster, browser):
     url = link(server, server.new_token("looker", "--role", "local=viewer"))
     with opened(browser, url) as page, opened(browser, url.partition("?")[0]) as stranger:
@@ -339,7 +476,7 @@ def test_a_link_works_once_and_a_session_has_its_tokens_rights_and_life(server, 
         assert status(jobs.replace("local", "another"), shown) == 403
         gateway, owner = f"/gateway/{cluster['clusterUuid']}/spark/", {"Authorization": f"Bearer {server.token}"}
         for path in [gateway, f"/console/api{gateway}", "/console/api/hearth/admin/tokens"]:
-            assert status(path, shown | owner) == 404
+            assert status(path, shown | owner) == 501
 
         visit(page, "clusters/watched")
         act(page, "Delete")

@@ -6,6 +6,7 @@ import pty
 import re
 import subprocess
 import threading
+from datetime import datetime, timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
@@ -296,6 +297,31 @@ def test_others_labels_are_kept_and_dropped_ones_removed(project):
     assert labels() == {"kept": "a", "new": "d", "theirs": "c"}
     project.apply(single("one"))
     assert labels() == {"theirs": "c"}
+
+
+def test_a_new_lifetime_and_a_dropped_property_among_many_are_changes(project):
+    def cluster(lifetime, count=50, labels=None):
+        wanted = single("one", labels=labels)
+        config = wanted["spec"]["forProvider"]["clusterConfig"]
+        properties = {f"spark:spark.test.{number:02}": "set" for number in range(count)}
+        config["softwareConfig"]["overrideProperties"] = {
+            **config["softwareConfig"]["overrideProperties"],
+            **properties,
+        }
+        config["lifecycleConfig"] = {"autoDeleteTtl": lifetime}
+        return wanted
+
+    def end():
+        return datetime.fromisoformat(project.live("clusters/one")["config"]["lifecycleConfig"]["autoDeleteTime"])
+
+    project.apply(cluster("1h"))
+    first = end()
+    project.apply(cluster("60m", labels={"team": "red"}))
+    assert end() == first
+    project.apply(cluster("8h"))
+    assert end() >= first + timedelta(hours=7)
+    project.write(cluster("8h", count=49))
+    assert "spark.test.49" in project.plan()
 
 
 def test_init_provider_counts_only_at_creation_and_the_external_name_is_the_real_one(project):

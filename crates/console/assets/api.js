@@ -7,12 +7,21 @@
 
 const KEY = "hearth-key";
 export const SIGNED_OUT = "hearth-signed-out";
+const PRECONDITION_FAILED = 412;
 
 export class Refusal extends Error {
   /** @param {number} status @param {string} message */
   constructor(status, message) {
     super(message);
     this.status = status;
+  }
+}
+
+/** What the page showed is gone, and something else has its name. */
+export class Replaced extends Error {
+  /** @param {string} what */
+  constructor(what) {
+    super(`${what} has been replaced since this page showed it. Reload to see the new one.`);
   }
 }
 
@@ -54,6 +63,32 @@ export function post(name, body = {}) {
   return call("POST", name, { body });
 }
 
+/**
+ * Gives `send` a request id, and the same one for the same request until that has succeeded, so that a lost answer makes
+ * nothing twice. The tab keeps it through a reload.
+ * @param {unknown[]} asked What tells this request from another. @param {(requestId: string) => Promise<Json>} send
+ */
+export async function once(asked, send) {
+  const key = JSON.stringify(asked);
+  // `randomUUID` is missing from a page that came by plain HTTP.
+  const digits = [...crypto.getRandomValues(new Uint8Array(32))].map((byte) => (byte % 16).toString(16));
+  const requestId = sessionStorage.getItem(key) ?? digits.join("");
+  sessionStorage.setItem(key, requestId);
+  const answer = await send(requestId);
+  sessionStorage.removeItem(key);
+  return answer;
+}
+
+/**
+ * The resource as it is now, unless another has taken its name. For calls that cannot say which one they mean.
+ * @param {string} what @param {Promise<Json>} loading @param {Json} shown @param {string} identity A field that never changes.
+ */
+export async function stillSame(what, loading, shown, identity) {
+  const now = await loading;
+  if (now[identity] !== shown[identity]) throw new Replaced(what);
+  return now;
+}
+
 /** Every page of a list. @param {string} name @param {Params} params @returns {Promise<Json[]>} */
 export async function getAll(name, params = {}, field = name.split("/").at(-1) ?? "") {
   const all = [];
@@ -76,11 +111,19 @@ export function objectPath(bucket, object) {
   return `api/storage/v1/b/${encodeURIComponent(bucket)}/o/${encodeURIComponent(object)}`;
 }
 
-/** @param {string} bucket @param {string} object @param {number} start @param {number} end Exclusive. */
-export async function read(bucket, object, start, end) {
+/** A call for this generation of an object alone. @param {string} method @param {Json} object @param {Options} options */
+export function onObject(method, { bucket, name, generation }, options = {}) {
+  const params = { ...options.params, ifGenerationMatch: generation };
+  return request(method, objectPath(bucket, name), { ...options, params }).catch((error) => {
+    throw error.status === PRECONDITION_FAILED ? new Replaced(`gs://${bucket}/${name}`) : error;
+  });
+}
+
+/** @param {Json} object @param {number} start @param {number} end Exclusive. */
+export async function read(object, start, end) {
   if (start >= end) return new Blob();
   const options = { params: { alt: "media" }, headers: { range: `bytes=${start}-${end - 1}` } };
-  return (await request("GET", objectPath(bucket, object), options)).blob();
+  return (await onObject("GET", object, options)).blob();
 }
 
 /** @param {string} path @returns {Promise<Json>} */

@@ -8,7 +8,7 @@ import { button } from "./parts.js";
  * @typedef {object} Action
  * @property {string} title
  * @property {Content} body
- * @property {(values: Record<string, string>) => Promise<unknown>} run Takes the values of the fields.
+ * @property {(values: Record<string, string>) => Promise<unknown>} [run] Takes the values of the fields. A notice has none.
  * @property {string} [confirm] The label of the dialog's button, if not that of the page's.
  * @property {boolean} [destroys]
  */
@@ -22,7 +22,7 @@ function ask(label, { title, body, run, confirm = label, destroys }) {
     event.preventDefault();
     submit.disabled = true;
     try {
-      await run(Object.fromEntries([...new FormData(form)].map(([name, value]) => [name, String(value)])));
+      await run?.(Object.fromEntries([...new FormData(form)].map(([name, value]) => [name, String(value)])));
       dialog.close();
     } catch (error) {
       update(refusal, /** @type {Error} */ (error).message);
@@ -30,7 +30,7 @@ function ask(label, { title, body, run, confirm = label, destroys }) {
       submit.focus();
     }
   }
-  const buttons = h("div", { class: "actions" }, button("Back", () => dialog.close()), submit);
+  const buttons = h("div", { class: "actions" }, button("Back", () => dialog.close()), run && submit);
   const form = h("form", { onsubmit }, h("h2", {}, title), body, refusal, buttons);
   const dialog = h("dialog", { "aria-label": title, onclose: () => dialog.remove() }, form);
   document.body.append(dialog);
@@ -40,6 +40,16 @@ function ask(label, { title, body, run, confirm = label, destroys }) {
 /** @param {string} label @param {() => Action} describe */
 export function action(label, describe, isPrimary = false) {
   return button(label, () => ask(label, describe()), { class: isPrimary && "primary" });
+}
+
+/** An action that would not do what it says, and says why. @param {string} label @param {string} title @param {Content} reason */
+export function impossible(label, title, reason) {
+  return action(label, () => ({ title, body: h("p", {}, reason) }));
+}
+
+/** A button that need not ask, and that shows a failure. @param {string} label @param {() => Promise<unknown>} run */
+export function attempt(label, run) {
+  return button(label, () => run().catch((error) => ask(label, { title: `${label} failed`, body: h("p", {}, error.message) })));
 }
 
 /** @param {string} what @param {string} consequence @param {() => Promise<unknown>} run */

@@ -1,6 +1,7 @@
 // Driver output. The page holds one window of it, so its size does not matter.
 
-import { read, storage } from "./api.js";
+import { read, Replaced, storage } from "./api.js";
+import { attempt } from "./dialog.js";
 import { h, update } from "./dom.js";
 import { size } from "./format.js";
 import { button, download } from "./parts.js";
@@ -18,7 +19,7 @@ class Chunks {
     const [, bucket = "", prefix = ""] = /^gs:\/\/([^/]+)\/(.*)$/.exec(uri) ?? [];
     this.bucket = bucket;
     this.prefix = `${prefix}.`;
-    /** @type {{name: string, start: number, end: number}[]} */
+    /** @type {{object: import("./api.js").Json, start: number, end: number}[]} */
     this.known = [];
   }
 
@@ -31,13 +32,13 @@ class Chunks {
   }
 
   async look() {
-    const [known, startOffset] = [this.known.slice(0, -1), this.known.at(-1)?.name];
+    const [known, startOffset] = [this.known.slice(0, -1), this.known.at(-1)?.object.name];
     let pageToken = "";
     do {
       const page = await storage(`b/${this.bucket}/o`, { prefix: this.prefix, startOffset, pageToken });
-      for (const { name, size } of page.items ?? []) {
+      for (const object of page.items ?? []) {
         const start = known.at(-1)?.end ?? 0;
-        known.push({ name, start, end: start + Number(size) });
+        known.push({ object, start, end: start + Number(object.size) });
       }
       pageToken = page.nextPageToken;
     } while (pageToken);
@@ -47,10 +48,17 @@ class Chunks {
   /** @param {number} from @param {number} to */
   async slice(from, to) {
     const parts = [];
-    for (const { name, start, end } of this.known) {
-      parts.push(await read(this.bucket, name, Math.max(from, start) - start, Math.min(to, end) - start));
+    for (const { object, start, end } of this.known) {
+      parts.push(await read(object, Math.max(from, start) - start, Math.min(to, end) - start));
     }
     return new Blob(parts);
+  }
+
+  /** Looks again from the first, since one that was listed long ago may have been replaced. */
+  static async whole(/** @type {string} */ uri) {
+    const chunks = new Chunks(uri);
+    await chunks.look();
+    return chunks.slice(0, chunks.length);
   }
 }
 
@@ -99,6 +107,12 @@ export function output(view, uri, signal) {
     }
   }
 
+  /** @param {unknown} error */
+  function startOver(error) {
+    if (!(error instanceof Replaced)) throw error;
+    [chunks.known, shown, follows] = [[], { start: 0, end: 0 }, true];
+  }
+
   function drawControls() {
     const [isFirst, isLast] = [shown.start === 0, shown.end === chunks.length];
     const part = isFirst && isLast ? "" : `${size(shown.start)} to ${size(shown.end)} of `;
@@ -113,7 +127,7 @@ export function output(view, uri, signal) {
         "data-key": "end",
         "aria-pressed": !chunks.isComplete && String(follows),
       }),
-      button("Download", async () => download("driver-output.txt", [await chunks.slice(0, chunks.length)])),
+      attempt("Download", async () => download("driver-output.txt", [await Chunks.whole(uri)])),
     ]);
   }
 
@@ -121,7 +135,7 @@ export function output(view, uri, signal) {
     if (!chunks.isComplete) await chunks.look();
     const place = wanted ?? (follows && shown.end < chunks.length && { from: chunks.length - WINDOW, atEnd: true });
     wanted = undefined;
-    if (place) await draw(place);
+    if (place) await draw(place).catch(startOver);
     drawControls();
     return !chunks.isComplete;
   }, signal);

@@ -10,7 +10,7 @@ mod session;
 use axum::Json;
 use axum::body::Body;
 use axum::response::{IntoResponse, Redirect};
-use hearth_aip::{Code, Error, Result};
+use hearth_aip::{Error, Result};
 use hearth_control::Control;
 use hearth_gateway::{Caller, Gateway, Site, bearer_token, error_response};
 use http::header::HOST;
@@ -58,7 +58,7 @@ impl Console {
     async fn at_usual_host(&self, caller: Result<Caller>, request: Request<Body>) -> Result<Response<Body>> {
         if (request.method().as_str(), request.uri().path()) != ("POST", LINKS) {
             let advice = "This is a Hearth server. Run `hearth console` to open its console.\n";
-            return Ok((StatusCode::NOT_FOUND, advice).into_response());
+            return Ok((StatusCode::NOT_IMPLEMENTED, advice).into_response());
         }
         caller?;
         let token = bearer_token(request.headers()).unwrap_or_default().to_owned();
@@ -68,11 +68,11 @@ impl Console {
 
     async fn at_own_host(&self, gateway: &Gateway, mut request: Request<Body>) -> Result<Response<Body>> {
         let (verb, uri) = (request.method().clone(), request.uri().clone());
-        let not_found = || Error::new(Code::NotFound, format!("The console has no route for {verb} {}", uri.path()));
+        let unserved = || Error::unimplemented(format!("The console has no route for {verb} {}", uri.path()));
         let path = match uri.path().strip_prefix(ROOT) {
             Some(path) => path,
             None if is_front_door(uri.path()) => return Ok(Redirect::temporary(ROOT).into_response()),
-            None => return Err(not_found()),
+            None => return Err(unserved()),
         };
         if let Some(asset) = assets::named(path).filter(|_| verb.is_safe()) {
             return Ok(asset);
@@ -91,7 +91,7 @@ impl Console {
         }
         let target = uri.path_and_query().and_then(|whole| whole.as_str().strip_prefix("/console/api"));
         let target = target.filter(|target| RELAYED.iter().any(|start| target.starts_with(start)));
-        *request.uri_mut() = target.and_then(|target| target.parse().ok()).ok_or_else(not_found)?;
+        *request.uri_mut() = target.and_then(|target| target.parse().ok()).ok_or_else(unserved)?;
         Ok(gateway.answer_for(caller, request).await)
     }
 }

@@ -68,6 +68,7 @@ pub use installs::STARTED_FOR;
 pub use sessions::Session;
 pub use team::{Member, database_id, prepare_restored};
 pub use warm::WarmStarts;
+pub use workflows::Abandoned;
 
 /// The back ends and settings that the control plane is given.
 pub struct Config {

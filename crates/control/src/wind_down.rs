@@ -17,6 +17,19 @@ use crate::{Control, batches, jobs, workflows};
 /// Cancels this host's work and, once that has ended, stops its clusters. Says what has not come to rest, so the
 /// caller asks again until there is none.
 pub(crate) async fn pass(control: &Control) -> Result<Value> {
+    let work = cancel_work(control).await?;
+    Ok(json!({"busy": if work.is_empty() { stop_clusters(control).await? } else { work }}))
+}
+
+impl Control {
+    /// For a server that has yet to make a pass, after `hearth down` has ended the processes without one.
+    pub async fn wind_down_at_once(&self) -> Result<()> {
+        cancel_work(self).await?;
+        stop_clusters(self).await.map(drop)
+    }
+}
+
+async fn cancel_work(control: &Control) -> Result<Vec<Value>> {
     let mut busy = Vec::new();
     // Workflows first, so that they end as cancelled, and not as failed by their jobs.
     for kind in [Workflow::KIND, Job::KIND, Batch::KIND, Application::KIND] {
@@ -26,16 +39,19 @@ pub(crate) async fn pass(control: &Control) -> Result<Value> {
             busy.push(json!({"kind": kind, "name": document.name}));
         }
     }
-    if busy.is_empty() {
-        for mut cluster in control.all::<Cluster>(control.on_this_host(Query::of(Cluster::KIND))).await? {
-            if cluster.is_virtual() || matches!(cluster.state(), State::Stopped | State::Error) {
-                continue;
-            }
-            busy.push(json!({"kind": Cluster::KIND, "name": cluster.name()}));
-            or_next_time(async { control.commit(begin_stop(control, &mut cluster)?.1).await }.await)?;
+    Ok(busy)
+}
+
+async fn stop_clusters(control: &Control) -> Result<Vec<Value>> {
+    let mut busy = Vec::new();
+    for mut cluster in control.all::<Cluster>(control.on_this_host(Query::of(Cluster::KIND))).await? {
+        if cluster.is_virtual() || matches!(cluster.state(), State::Stopped | State::Error) {
+            continue;
         }
+        busy.push(json!({"kind": Cluster::KIND, "name": cluster.name()}));
+        or_next_time(async { control.commit(begin_stop(control, &mut cluster)?.1).await }.await)?;
     }
-    Ok(json!({"busy": busy}))
+    Ok(busy)
 }
 
 async fn cancel(control: &Control, document: &Document) -> Result<()> {

@@ -2,24 +2,29 @@
 
 use std::collections::HashSet;
 use std::ffi::OsString;
+use std::fs::File;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use hearth_client::Client;
+use hearth_client::{Client, Error};
 use hearth_control::STARTED_FOR;
-use hearth_runtime::{LocalRuntime, Observation, Runtime};
+use hearth_runtime::{LocalRuntime, Observation, Runtime, end_deleted_units, end_holder_of_deleted};
 use reqwest::Method;
 use rustix::process::{Pid, Signal, kill_process_group};
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 use tokio::time::sleep;
 
 use crate::admin::{answer, items, text};
-use crate::connection::Connection;
+use crate::connection::{Connection, forbid_takeover};
 use crate::folders::Folders;
 use crate::say;
 use crate::serve::database::has_own_store;
 use crate::status::short_id;
 
+/// The state folder has this file when its processes were ended while its store was out of reach.
+pub const UNFINISHED: &str = "locks/down";
 const LOOK_EVERY: Duration = Duration::from_millis(100);
 /// For work to end and clusters to stop, and then again for the server to exit.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -28,23 +33,66 @@ const GRACE: Duration = Duration::from_secs(10);
 
 /// Always for the state folder: a shell that points at a team's server must not stop that.
 pub async fn run(folders: &Folders) -> Result<()> {
-    let is_served = folders.find_server(Duration::ZERO).await?.is_some();
-    if is_served || has_own_store(folders) {
-        let connection = Connection::to_own_server(folders, Default::default()).await?;
-        let client = connection.client.clone();
-        wind_down(&client).await?;
-        if connection.hosts_the_server() {
-            connection.close().await?;
-        } else {
-            drop(connection);
-            stop_server(folders, &client).await?;
+    // First, since such a server may still be starting processes, and another folder may have its path by now.
+    let folder = real_path(&folders.data);
+    end_holder_of_deleted(&folder.join("locks/server")).context("could not stop the deleted folder's server")?;
+    end_deleted_units(&real_path(&folder.join("units"))).context("could not stop the deleted folder's processes")?;
+    if folders.data.exists() {
+        let is_wound_down = stop_through_server(folders).await?;
+        let _lock = folders.lock_for_server().await?.context("another server has started; run `hearth down` again")?;
+        if !is_wound_down && folders.token().is_ok() {
+            File::create(folders.data.join(UNFINISHED))?;
+            say("The processes are ended now, and the folder's next server records their work as cancelled.");
         }
+        stop_units(&runtime(folders)?).await?;
     }
-    let _lock = folders.lock_for_server().await?.context("another server has started; run `hearth down` again")?;
-    stop_units(&runtime(folders)?).await?;
     end_helpers(folders);
     say(format_args!("Nothing is running for {}.", folders.data.display()));
     Ok(())
+}
+
+/// As `canonicalize`, for a path that may not exist.
+fn real_path(path: &Path) -> PathBuf {
+    match (path.canonicalize(), path.parent().zip(path.file_name())) {
+        (Ok(real), _) => real,
+        (Err(error), Some((parent, name))) if error.kind() == ErrorKind::NotFound => match path.read_link() {
+            Ok(target) => real_path(&parent.join(target)),
+            Err(_) => real_path(parent).join(name),
+        },
+        _ => path.to_owned(),
+    }
+}
+
+/// Leaves no server running. Says whether one could cancel the work and stop the clusters.
+async fn stop_through_server(folders: &Folders) -> Result<bool> {
+    let is_served = folders.find_server(Duration::ZERO).await?.is_some();
+    if !is_served && !has_own_store(folders) {
+        return Ok(false);
+    }
+    let connection = match Connection::to_own_server(folders, Default::default()).await {
+        // Such as for want of its --objects.
+        Err(error) if !is_served => {
+            say(format_args!("No server can be started without the flags of `hearth serve`: {error:#}"));
+            return Ok(false);
+        }
+        connection => connection?,
+    };
+    let client = connection.client.clone();
+    let is_wound_down = match wind_down(&client).await {
+        Err(error) if matches!(error.downcast_ref(), Some(Error::Refused { status: 500.., .. })) => {
+            say(format_args!("The server could not cancel the work: {error}"));
+            false
+        }
+        other => other.map(|()| true)?,
+    };
+    forbid_takeover(folders)?;
+    if connection.hosts_the_server() {
+        connection.close().await?;
+    } else {
+        drop(connection);
+        stop_server(folders, &client).await?;
+    }
+    Ok(is_wound_down)
 }
 
 async fn wind_down(client: &Client) -> Result<()> {
@@ -98,7 +146,7 @@ pub async fn live_units(runtime: &LocalRuntime) -> Result<Vec<String>> {
 }
 
 /// Those that no API stops, such as an Azure cluster's. Their records stay, so the next server knows what happened.
-async fn stop_units(runtime: &LocalRuntime) -> Result<()> {
+pub async fn stop_units(runtime: &LocalRuntime) -> Result<()> {
     for id in live_units(runtime).await? {
         runtime.stop(&id, GRACE).await?;
     }

@@ -29,6 +29,7 @@ pub struct Options {
     cache_dir: Option<PathBuf>,
 }
 
+#[derive(Clone)]
 pub struct Folders {
     pub data: PathBuf,
     pub cache: Cache,
@@ -114,8 +115,9 @@ impl Folders {
     pub async fn find_server(&self, patience: Duration) -> Result<Option<String>> {
         let started = Instant::now();
         loop {
-            let file = self.lock_file("server")?;
-            if file.try_lock_shared().is_err() {
+            // Looking must not bring back a folder that has been deleted.
+            let file = self.data.exists().then(|| self.lock_file("server")).transpose()?;
+            if let Some(file) = file.as_ref().filter(|file| file.try_lock_shared().is_err()) {
                 if let Some(endpoint) = io::read_to_string(file)?.strip_suffix('\n') {
                     return Ok(Some(endpoint.to_owned()));
                 }

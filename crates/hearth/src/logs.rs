@@ -61,9 +61,11 @@ struct Logs<'a> {
 
 pub async fn run(folders: &Folders, options: Options) -> Result<()> {
     let location = options.location.location()?;
-    let connection = Connection::open(folders, Default::default()).await?;
-    let logs = Logs { client: &connection.client, location, follow: options.follow };
-    let shown = if options.list { logs.list().await } else { logs.show(options.id.as_deref()).await };
+    let mut connection = Connection::open(folders, Default::default()).await?;
+    let client = connection.client.clone();
+    let logs = Logs { client: &client, location, follow: options.follow };
+    let show = async { if options.list { logs.list().await } else { logs.show(options.id.as_deref()).await } };
+    let shown = connection.standing_by(show).await;
     connection.close().await?;
     match shown {
         // As for `head`.

@@ -19,6 +19,7 @@ mod signals;
 mod span;
 mod status;
 mod table;
+mod tending;
 
 use std::io::Write;
 use std::path::PathBuf;

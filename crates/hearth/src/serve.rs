@@ -13,9 +13,9 @@ use clap::Args;
 use clap::builder::FalseyValueParser;
 
 use crate::folders::Folders;
-use crate::say;
 use crate::server::{Server, Settings};
 use crate::signals::Interrupts;
+use crate::{connection, say, tending};
 
 #[derive(Args)]
 pub struct Options {
@@ -64,6 +64,7 @@ pub async fn run(folders: &Folders, options: Options) -> Result<()> {
             folders.data.display()
         )
     })?;
+    connection::forbid_takeover(folders)?;
     let (mut interrupts, mut second) = (Interrupts::catch()?, Interrupts::catch()?);
     let server = Server::open(folders, lock, settings).await?.with_tunnel(options.tunnel);
     say(format_args!("Hearth is serving {} from {}", server.endpoint, folders.data.display()));
@@ -81,7 +82,7 @@ pub async fn run(folders: &Folders, options: Options) -> Result<()> {
         second.next().await;
     };
     tokio::select! {
-        result = server.run(interrupts.next()) => result?,
+        result = tending::serve(server, folders, interrupts.next()) => result?,
         () = twice => {}
     }
     say("Stopped. Clusters and jobs outlive the server, for the next one to take up, unless `hearth down` ends them.");

@@ -116,6 +116,10 @@ impl Server {
         Ok(Self { endpoint, control, proxy, limits, network: settings.network, port, listeners, lock })
     }
 
+    pub fn control(&self) -> Control {
+        self.control.clone()
+    }
+
     pub fn describe_network(&self) {
         self.network.describe(self.port);
     }

@@ -18,6 +18,7 @@ use std::time::Duration;
 use tokio::sync::broadcast;
 
 pub use local::LocalRuntime;
+pub use os::{end_deleted_units, end_holder_of_deleted};
 pub use tree::delete_tree;
 pub use unit::{Exit, Observation, Start, UnitSpec};
 

@@ -75,6 +75,9 @@ impl Manifest {
     pub(super) fn notes(&self, live: &Value) -> serde_json::Map<String, Value> {
         let mut stored = self.wanted.clone();
         (self.id.kind.as_stored)(&mut stored, live);
+        for path in ownership::LIFETIMES.into_iter().filter(|path| !tree::get(&self.wanted, path).is_null()) {
+            tree::set(&mut stored, path, tree::get(&self.wanted, path).clone());
+        }
         ownership::notes(self.id.kind, &stored)
     }
 }

@@ -10,8 +10,8 @@ const NOTE: &str = "hearth-applied";
 const HASH_LENGTH: usize = 6;
 /// A label's value has up to 63 characters.
 const HASHES_PER_NOTE: usize = 10;
-/// They count towards the 32 labels of a resource. A key beyond these is not removed when it is dropped.
-const MAX_NOTES: usize = 4;
+/// The server keeps only the times at which these end, so the notes have the durations that were asked for.
+pub(super) const LIFETIMES: [&str; 2] = ["config.lifecycleConfig.autoDeleteTtl", "config.lifecycleConfig.autoStopTtl"];
 
 pub(super) fn is_note(key: &str) -> bool {
     key.starts_with(NOTE)
@@ -27,23 +27,19 @@ fn notes_path(kind: &Kind) -> &'static str {
     kind.shared_maps.split_whitespace().next().unwrap_or_default()
 }
 
-/// The labels that say which keys `wanted` has.
+/// The labels that say which keys and lifetimes `wanted` has.
 pub(super) fn notes(kind: &Kind, wanted: &Value) -> Map<String, Value> {
     let keys = |path| {
         tree::entries(tree::get(wanted, path)).filter(|(key, _)| !is_note(key)).map(move |(key, _)| hash(path, key))
     };
-    let hashes: Vec<String> = kind.shared_maps.split_whitespace().flat_map(keys).collect();
+    let lifetimes = LIFETIMES.into_iter().filter_map(|path| Some(hash(path, tree::get(wanted, path).as_str()?)));
+    let hashes: Vec<String> = kind.shared_maps.split_whitespace().flat_map(keys).chain(lifetimes).collect();
     // The server's retention spares work that has a note, since `apply` would run it again.
     if hashes.is_empty() && !kind.states.working.is_empty() {
         return Map::from_iter([(NOTE.to_owned(), "".into())]);
     }
     let name = |index| if index == 0 { NOTE.to_owned() } else { format!("{NOTE}-{}", index + 1) };
-    hashes
-        .chunks(HASHES_PER_NOTE)
-        .take(MAX_NOTES)
-        .enumerate()
-        .map(|(index, chunk)| (name(index), chunk.concat().into()))
-        .collect()
+    hashes.chunks(HASHES_PER_NOTE).enumerate().map(|(index, chunk)| (name(index), chunk.concat().into())).collect()
 }
 
 /// Puts `notes` in place of any that `body` has.
@@ -54,7 +50,7 @@ pub(super) fn stamp(kind: &Kind, body: &mut Value, notes: Map<String, Value>) {
     if labels.is_empty() { drop(tree::take(body, path)) } else { tree::set(body, path, labels.into()) }
 }
 
-/// Whether a manifest set this key of the live resource's map at `path`.
+/// Whether a manifest set this key of the live resource's map at `path`, or this lifetime.
 pub(super) fn owns(kind: &Kind, live: &Value, path: &str, key: &str) -> bool {
     let notes = tree::entries(tree::get(live, notes_path(kind))).filter(|(key, _)| is_note(key));
     let mut owned = notes.filter_map(|(_, value)| value.as_str()).flat_map(|note| note.as_bytes().chunks(HASH_LENGTH));

@@ -1,4 +1,4 @@
-import { call, get, getAll } from "../api.js";
+import { call, get, getAll, once, stillSame } from "../api.js";
 import { detail } from "../detail.js";
 import { cancel, remove, runAgain } from "../dialog.js";
 import { h } from "../dom.js";
@@ -62,12 +62,16 @@ export function one(view, instance, id = "") {
     const application = await get(name);
     const hasEnded = ENDED.includes(application.state);
     async function again() {
-      const sparkApplicationId = `${id.slice(0, 50).replace(/-again-\w*$/, "")}-again-${Date.now().toString(36).slice(-6)}`;
       const asked = Object.fromEntries(Object.entries(application).filter(([field]) => ASKED.test(field)));
-      await call("POST", siblings, { params: { sparkApplicationId }, body: { ...asked, labels: ownLabels(application) } });
-      view.go("applications", instance, sparkApplicationId);
+      const operation = await once([application.uid], (requestId) => {
+        const sparkApplicationId = `${id.slice(0, 50).replace(/-again-\w*$/, "")}-again-${requestId.slice(0, 6)}`;
+        return call("POST", siblings, { params: { sparkApplicationId, requestId }, body: { ...asked, labels: ownLabels(application) } });
+      });
+      view.go("applications", instance, idOf(operation.metadata.target));
     }
+    const same = () => stillSame("The application", get(name), application, "uid");
     const stop = () => call("PATCH", name, { params: { updateMask: "requestedState" }, body: { requestedState: "CANCELLED" } });
+    const erase = () => same().then(() => call("DELETE", name, { params: { etag: application.uid } }));
     return {
       resource: application,
       state: badge(application.state),
@@ -75,8 +79,8 @@ export function one(view, instance, id = "") {
       actions: [
         runAgain("application", again),
         hasEnded
-          ? remove(`application ${id}`, "Its record goes. Its output stays in the bucket.", () => call("DELETE", name), () => view.go("applications"))
-          : cancel("application", "Its driver is stopped. What it has written stays.", () => stop().then(refresh)),
+          ? remove(`application ${id}`, "Its record goes. Its output stays in the bucket.", erase, () => view.go("applications"))
+          : cancel("application", "Its driver is stopped. What it has written stays.", () => same().then(stop).then(refresh)),
       ],
       above: [
         h("div", {}, application.state === "FAILED" && problem("Why it failed", causeOf(application.stateMessage))),

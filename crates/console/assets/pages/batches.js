@@ -1,4 +1,4 @@
-import { call, get, post } from "../api.js";
+import { call, get, once, post, stillSame } from "../api.js";
 import { detail, history } from "../detail.js";
 import { cancel, remove, runAgain } from "../dialog.js";
 import { elapsed, idOf, time, workOf } from "../format.js";
@@ -44,9 +44,11 @@ export function one(view, id) {
     const [cells, hasEnded] = [columns(view), ENDED.includes(batch.state)];
     async function again() {
       const asked = Object.entries(batch).filter(([field]) => /Batch$|^runtimeConfig$|^environmentConfig$/.test(field));
-      const operation = await post(`${view.located}/batches`, { ...Object.fromEntries(asked), labels: ownLabels(batch) });
+      const body = { ...Object.fromEntries(asked), labels: ownLabels(batch) };
+      const operation = await once([batch.uuid], (requestId) => call("POST", `${view.located}/batches`, { params: { requestId }, body }));
       view.go("batches", idOf(operation.metadata.batch));
     }
+    const erase = () => stillSame("The batch", get(name), batch, "uuid").then(() => call("DELETE", name));
     return {
       resource: batch,
       state: badge(batch.state),
@@ -54,7 +56,7 @@ export function one(view, id) {
       actions: [
         runAgain("batch", again),
         hasEnded
-          ? remove(`batch ${id}`, "Its record goes. Its output stays in the bucket.", () => call("DELETE", name), () => view.go("batches"))
+          ? remove(`batch ${id}`, "Its record goes. Its output stays in the bucket.", erase, () => view.go("batches"))
           : cancel("batch", "Its driver is stopped. What it has written stays.", () => post(`${batch.operation}:cancel`).then(refresh)),
       ],
       above: [

@@ -1,10 +1,10 @@
-import { objectPath, read, request, storage } from "../api.js";
+import { objectPath, onObject, read, request, stillSame, storage } from "../api.js";
 import { detail } from "../detail.js";
-import { remove } from "../dialog.js";
+import { attempt, remove } from "../dialog.js";
 import { h } from "../dom.js";
 import { size, time } from "../format.js";
 import { list } from "../list.js";
-import { button, download, empty, facts, labels, pairs, section } from "../parts.js";
+import { download, empty, facts, labels, pairs, section } from "../parts.js";
 
 /** @typedef {import("../api.js").Json} Json */
 /** @typedef {import("../view.js").View} View */
@@ -58,11 +58,11 @@ function folder(view, bucket, prefix) {
     whenEmpty: () => empty("Nothing here", "Copy a file in, or let a job write one.", `gcloud storage cp FILE gs://${bucket}/`),
   });
   const leave = () => view.go("buckets");
-  const [heading, ...rest] = detail(view, bucket, async () => ({
-    resource: await storage(path),
-    actions: !prefix && remove(`bucket ${bucket}`, "Only an empty bucket can be deleted.", () => request("DELETE", `api/storage/v1/${path}`), leave),
-    isFinal: true,
-  }));
+  const [heading, ...rest] = detail(view, bucket, async () => {
+    const resource = await storage(path);
+    const erase = () => stillSame("The bucket", storage(path), resource, "timeCreated").then(() => request("DELETE", `api/storage/v1/${path}`));
+    return { resource, actions: !prefix && remove(`bucket ${bucket}`, "Only an empty bucket can be deleted.", erase, leave), isFinal: true };
+  });
   return [heading, trail(view, bucket, prefix), objects, rest];
 }
 
@@ -70,11 +70,17 @@ function folder(view, bucket, prefix) {
 function object(view, bucket, name) {
   const path = objectPath(bucket, name);
   const parent = name.slice(0, name.lastIndexOf("/") + 1);
-  return detail(view, name.slice(parent.length), async () => {
-    const resource = await (await request("GET", path)).json();
+  return detail(view, name.slice(parent.length), async (refresh) => {
+    const look = async () => (await request("GET", path)).json();
+    const resource = await look();
     const length = +resource.size;
-    const start = await (await read(bucket, name, 0, Math.min(length, PREVIEW))).text();
-    const save = async () => download(name.slice(parent.length), [await read(bucket, name, 0, length)]);
+    const start = await (await read(resource, 0, Math.min(length, PREVIEW))).text();
+    async function save() {
+      const now = await look();
+      if (now.generation !== resource.generation) refresh();
+      if (+now.size > LARGEST_DOWNLOAD) throw new Error("It has grown too large for a browser. Use `gcloud storage cp`.");
+      download(name.slice(parent.length), [await (await onObject("GET", now, { params: { alt: "media" } })).blob()]);
+    }
     const preview = start.includes("\0")
       ? h("p", { class: "quiet" }, "This is not text.")
       : h("pre", { class: "output", tabindex: 0, "data-empty": "It is empty." }, start);
@@ -82,8 +88,8 @@ function object(view, bucket, name) {
       resource,
       isFinal: true,
       actions: [
-        length <= LARGEST_DOWNLOAD && button("Download", save),
-        remove(`gs://${bucket}/${name}`, "It cannot be brought back.", () => request("DELETE", path), () => view.go("buckets", bucket, parent)),
+        length <= LARGEST_DOWNLOAD && attempt("Download", save),
+        remove(`gs://${bucket}/${name}`, "It cannot be brought back.", () => onObject("DELETE", resource), () => view.go("buckets", bucket, parent)),
       ],
       above: [
         trail(view, bucket, name),

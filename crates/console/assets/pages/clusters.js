@@ -1,4 +1,4 @@
-import { call, get, overview, post, unlessAbsent } from "../api.js";
+import { call, get, overview, post, stillSame, unlessAbsent } from "../api.js";
 import { loadChart } from "../charts.js";
 import { detail, history } from "../detail.js";
 import { action, field, remove } from "../dialog.js";
@@ -46,7 +46,13 @@ export function all(view) {
 }
 
 /** @param {string} name @param {Json} cluster */
-function scale(name, { clusterName, config }) {
+function sameCluster(name, cluster) {
+  return stillSame("The cluster", get(name), cluster, "clusterUuid");
+}
+
+/** @param {string} name @param {Json} cluster */
+function scale(name, cluster) {
+  const { clusterName, config } = cluster;
   /** @param {Json | undefined} group */
   const count = (group) => ({ type: "number", min: 0, required: true, value: group?.numInstances ?? 0 });
   return action("Scale", () => ({
@@ -56,31 +62,32 @@ function scale(name, { clusterName, config }) {
       field("Secondary workers", { name: "secondary", ...count(config.secondaryWorkerConfig) }),
       field("Seconds to drain", { name: "grace", ...count(undefined) }, "How long a worker that goes may finish its work."),
     ],
-    run: ({ primary, secondary, grace }) => call("PATCH", name, {
+    run: ({ primary, secondary, grace }) => sameCluster(name, cluster).then(() => call("PATCH", name, {
       params: {
         updateMask: "config.worker_config.num_instances,config.secondary_worker_config.num_instances",
         gracefulDecommissionTimeout: `${grace}s`,
       },
       body: { config: { workerConfig: { numInstances: +primary }, secondaryWorkerConfig: { numInstances: +secondary } } },
-    }),
+    })),
   }));
 }
 
 /** @param {View} view @param {string} name @param {Json} cluster */
 function actions(view, name, cluster) {
-  const { clusterName, config, status } = cluster;
+  const { clusterName, clusterUuid, config, status } = cluster;
   /** @param {string} verb @param {string} consequence */
   const power = (verb, consequence) => action(verb, () => ({
     title: `${verb} ${clusterName}?`,
     body: h("p", {}, consequence),
-    run: () => post(`${name}:${verb.toLowerCase()}`),
+    run: () => sameCluster(name, cluster).then(() => post(`${name}:${verb.toLowerCase()}`, { clusterUuid })),
   }));
   const consequence = "Its jobs are ended, and its HDFS files and own metastore go with it. Buckets stay.";
+  const erase = () => sameCluster(name, cluster).then(() => call("DELETE", name, { params: { clusterUuid } }));
   return [
     status.state === "RUNNING" && config?.workerConfig?.numInstances && scale(name, cluster),
     status.state === "RUNNING" && config && power("Stop", "Its jobs are ended and its processes stop. Its files and tables stay."),
     status.state === "STOPPED" && power("Start", "It takes jobs again, with the files and tables that it had."),
-    status.state !== "DELETING" && remove(`cluster ${clusterName}`, consequence, () => call("DELETE", name), () => view.go("clusters")),
+    status.state !== "DELETING" && remove(`cluster ${clusterName}`, consequence, erase, () => view.go("clusters")),
   ];
 }
 

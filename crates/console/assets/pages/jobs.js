@@ -1,6 +1,6 @@
-import { call, get, post, unlessAbsent } from "../api.js";
+import { call, get, once, post, stillSame, unlessAbsent } from "../api.js";
 import { detail, history } from "../detail.js";
-import { cancel, remove, runAgain } from "../dialog.js";
+import { cancel, impossible, remove, runAgain } from "../dialog.js";
 import { elapsed, time, workOf } from "../format.js";
 import { collection, list } from "../list.js";
 import { badge, empty, facts, labels, problem, webLinks, workFacts } from "../parts.js";
@@ -10,6 +10,7 @@ import { badge, empty, facts, labels, problem, webLinks, workFacts } from "../pa
 
 export const title = "Jobs";
 export const RUN_LABEL = "goog-dataproc-workflow-instance-id";
+const STAGED = /"gs:\/\/[^/"]+\/hearth-run\/[0-9a-f-]{36}\//;
 
 /** @param {Json} job */
 export function stateOf(job) {
@@ -53,8 +54,8 @@ export function causeOf(message = "") {
 
 /** @param {Json} job @param {Json | undefined} cluster */
 function sparkPages(job, cluster) {
-  if (!/Spark/.test(workOf(job).type) || cluster?.clusterUuid !== job.placement.clusterUuid) return "";
-  const ports = cluster?.config?.endpointConfig?.httpPorts;
+  if (!/Spark/.test(workOf(job).type) || !cluster) return "";
+  const ports = cluster.config?.endpointConfig?.httpPorts;
   if (!ports?.["Spark Jobs"]) return "None without --enable-component-gateway";
   const live = job.status.state === "RUNNING" && new URL(`../job-${job.jobUuid}/jobs/`, ports["Spark Jobs"]).href;
   return webLinks({ ...(live && { "Spark UI": live }), "Spark History Server": ports["Spark History Server"] });
@@ -76,20 +77,28 @@ export function one(view, id) {
   const name = `${view.regional}/jobs/${encodeURIComponent(id)}`;
   return detail(view, id, async (refresh) => {
     const job = await get(name);
-    const cluster = await get(`${view.regional}/clusters/${job.placement.clusterName}`).catch(unlessAbsent);
+    const clusterName = `${view.regional}/clusters/${job.placement.clusterName}`;
+    const namesake = await get(clusterName).catch(unlessAbsent);
+    const cluster = namesake?.clusterUuid === job.placement.clusterUuid ? namesake : undefined;
     const cells = columns(view);
     async function again() {
-      view.go("jobs", (await post(`${view.regional}/jobs:submit`, { job: requestFor(job) })).reference.jobId);
+      await stillSame("The cluster", get(clusterName), job.placement, "clusterUuid");
+      const started = await once([job.jobUuid], (requestId) => post(`${view.regional}/jobs:submit`, { job: requestFor(job), requestId }));
+      view.go("jobs", started.reference.jobId);
     }
+    const same = () => stillSame("The job", get(name), job, "jobUuid");
+    const hindrance = STAGED.test(JSON.stringify(workOf(job).spec))
+      ? "`hearth run` keeps its files only for the length of the run. Give it the workflow's file again."
+      : !cluster && `The cluster ${job.placement.clusterName} that it ran on has been deleted.`;
     return {
       resource: job,
       state: badge(stateOf(job)),
       isFinal: job.done,
       actions: [
-        cluster && runAgain("job", again),
+        hindrance ? impossible("Run again", "This job cannot be run again", hindrance) : runAgain("job", again),
         job.done
-          ? remove(`job ${id}`, "Its record goes. Its output stays in the bucket.", () => call("DELETE", name), () => view.go("jobs"))
-          : cancel("job", "Its driver is stopped. What it has written stays.", () => post(`${name}:cancel`).then(refresh)),
+          ? remove(`job ${id}`, "Its record goes. Its output stays in the bucket.", () => same().then(() => call("DELETE", name)), () => view.go("jobs"))
+          : cancel("job", "Its driver is stopped. What it has written stays.", () => same().then(() => post(`${name}:cancel`)).then(refresh)),
       ],
       above: [
         job.status.state === "ERROR" && problem("Why it failed", causeOf(job.status.details)),

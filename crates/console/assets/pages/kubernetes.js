@@ -1,4 +1,4 @@
-import { call, get, getAll } from "../api.js";
+import { call, get, getAll, stillSame } from "../api.js";
 import { detail } from "../detail.js";
 import { remove } from "../dialog.js";
 import { h } from "../dom.js";
@@ -43,10 +43,11 @@ export function one(view, id) {
     const consequence = "Its control plane stops, and every Kubernetes object in it goes.";
     const noPools = empty("No node pools", "Pods need a node to run on. Make a pool, then join a host to it.",
       "gcloud container azure node-pools create --help\nhearth node-config --help");
+    const erase = () => stillSame("The cluster", get(name), cluster, "uid").then(({ etag }) => call("DELETE", name, { params: { etag } }));
     return {
       resource: cluster,
       state: serviceBadge(cluster.state),
-      actions: remove(`Kubernetes cluster ${id}`, consequence, () => call("DELETE", name), () => view.go("kubernetes")),
+      actions: remove(`Kubernetes cluster ${id}`, consequence, erase, () => view.go("kubernetes")),
       above: [
         h("div", {}, cluster.errors && problem("What is wrong", errorsOf(cluster))),
         facts({

@@ -1,4 +1,4 @@
-import { call, get, post } from "../api.js";
+import { call, get, once, post, stillSame } from "../api.js";
 import { detail } from "../detail.js";
 import { action, field, remove } from "../dialog.js";
 import { h } from "../dom.js";
@@ -17,6 +17,11 @@ function ruleOf({ validation }) {
   return validation?.regex?.regexes && ["Must match ", chips(validation.regex.regexes)];
 }
 
+/** A template that is deleted and made again counts its versions from 1. @param {string} name @param {Json} template */
+function sameTemplate(name, template) {
+  return stillSame("The template", get(name), template, "createTime");
+}
+
 /** @param {View} view @param {Json} template @param {Record<string, string>} values What the fields start with. */
 export function runForm(view, template, label = "Run", values = {}) {
   /** @param {Json} parameter */
@@ -30,8 +35,15 @@ export function runForm(view, template, label = "Run", values = {}) {
     confirm: "Run",
     body: template.parameters?.map(fieldFor) ?? h("p", {}, "This template has no parameters."),
     async run(parameters) {
-      const name = `${view.regional}/workflowTemplates/${template.id}:instantiate`;
-      view.go("workflows", idOf((await post(name, { version: template.version, parameters })).name));
+      // A text field drops the line breaks of the value that it starts with.
+      for (const [name, value] of Object.entries(values)) {
+        if (parameters[name] === value.replace(/[\r\n]/g, "")) parameters[name] = value;
+      }
+      const name = `${view.regional}/workflowTemplates/${template.id}`;
+      const asked = { version: template.version, parameters };
+      await sameTemplate(name, template);
+      const run = await once([name, template.createTime, asked], (requestId) => post(`${name}:instantiate`, { ...asked, requestId }));
+      view.go("workflows", idOf(run.name));
     },
   }), true);
 }
@@ -68,9 +80,10 @@ export function one(view, id) {
     const steps = template.jobs ?? [];
     const boxes = steps.map((step) => ({ id: step.stepId, after: step.prerequisiteStepIds ?? [], tone: "idle", note: workOf(step).type }));
     const consequence = "Every version goes. Runs that have started go on.";
+    const erase = () => sameTemplate(name, template).then(() => call("DELETE", name, { params: { version: template.version } }));
     return {
       resource: template,
-      actions: [runForm(view, template), remove(`template ${id}`, consequence, () => call("DELETE", name), () => view.go("templates"))],
+      actions: [runForm(view, template), remove(`template ${id}`, consequence, erase, () => view.go("templates"))],
       above: facts({
         Cluster: clusterOf(template),
         Version: template.version,

@@ -1,7 +1,7 @@
 import { get, getAll, post, unlessAbsent } from "../api.js";
 import { timeline } from "../charts.js";
 import { detail } from "../detail.js";
-import { cancel } from "../dialog.js";
+import { cancel, impossible } from "../dialog.js";
 import { h } from "../dom.js";
 import { elapsed, idOf, time, words } from "../format.js";
 import { graph } from "../graph.js";
@@ -119,6 +119,15 @@ function watched(steps, chosen) {
   return steps.find((step) => step.id === chosen) ?? oldest("FAILED") ?? oldest("RUNNING") ?? latest.at(0);
 }
 
+/** The API runs only a template's current version. @param {View} view @param {Json} template @param {Json} run */
+function again(view, template, { metadata }) {
+  const isReplaced = Date.parse(template.createTime) > Date.parse(metadata.startTime);
+  if (!isReplaced && template.version === metadata.version) return runForm(view, template, "Run again", metadata.parameters);
+  const change = isReplaced ? "has since been deleted and made again" : `is now at version ${template.version}`;
+  return impossible("Run again", "This run cannot be repeated",
+    `It ran version ${metadata.version} of ${template.id}, which ${change}. Only the current version can be run, from the template's page.`);
+}
+
 /** @param {View} view @param {string} id */
 export function one(view, id) {
   const name = `${view.regional}/operations/${encodeURIComponent(id)}`;
@@ -150,7 +159,7 @@ export function one(view, id) {
       state: badge(stateOf(run)),
       isFinal: run.done,
       actions: [
-        template && runForm(view, template, "Run again", metadata.parameters),
+        template && again(view, template, run),
         !run.done && cancel("run", consequence, () => post(`${name}:cancel`).then(refresh)),
       ],
       above: [

@@ -18,6 +18,9 @@ use crate::operations::Operation;
 use crate::records::Record;
 use crate::{Control, clusters, jobs, new_uuid};
 
+/// The method that the request ids of inline workflows are kept under.
+pub(super) const INLINE: &str = "instantiateInline";
+
 pub(crate) async fn instantiate(
     control: Control,
     request: InstantiateWorkflowTemplateRequest,
@@ -47,7 +50,7 @@ pub(crate) async fn instantiate_inline(
         }
         begin(&control, &location, &template, &BTreeMap::new()).await
     };
-    control.operate(&location, ("instantiateInline", &request.request_id), begin).await
+    control.operate(&location, (INLINE, &request.request_id), begin).await
 }
 
 /// Checks all that the workflow will do, so that it does not fail in its last step for what was known at the start.

@@ -1,5 +1,6 @@
 //! Workflow templates and their runs. A run has a document of its own until it ends; its operation stays.
 
+mod abandoned;
 mod handlers;
 mod reconcile;
 pub(crate) mod templates;
@@ -8,6 +9,7 @@ mod watch;
 use hearth_api::dataproc::WorkflowMetadata;
 use hearth_model::workflow::{Private, Workflow};
 
+pub use abandoned::Abandoned;
 pub(crate) use handlers::{cancel, instantiate, instantiate_inline};
 pub(crate) use reconcile::reconcile;
 pub(crate) use watch::WatchMount;

@@ -15,13 +15,11 @@ use hearth_client::{Client, Error, OutputReader, WorkflowChange, WorkflowWatch};
 use hearth_model::location::Location;
 use tokio::time::{sleep, timeout};
 
+use super::outage::{OUTAGE, RECONNECT_AFTER};
 use crate::say;
 
-const RECONNECT_AFTER: Duration = Duration::from_millis(100);
 /// A connection can die without a word, so one that has been silent this long is replaced.
 const LONGEST_SILENCE: Duration = Duration::from_secs(20);
-/// A workflow outlives its server, so one that is restarted within this time is followed on.
-const OUTAGE: Duration = Duration::from_secs(120);
 /// Output is passed on in whole lines, so that parallel steps do not cut into each other's, up to this length.
 const LONGEST_LINE: usize = 64 << 10;
 

@@ -1,6 +1,8 @@
 //! `hearth run`.
 
 pub mod follow;
+pub mod note;
+mod outage;
 mod staging;
 
 use std::collections::BTreeMap;
@@ -18,7 +20,10 @@ use hearth_client::Client;
 use hearth_images::Bars;
 use hearth_model::location::Location;
 use hearth_model::{image, job, workflow};
+use tokio::sync::OnceCell;
 
+use self::note::Note;
+use self::outage::{is_unanswered, until_answered};
 use self::staging::Staging;
 use crate::connection::Connection;
 use crate::folders::Folders;
@@ -42,31 +47,55 @@ pub struct Options {
     warm: warm::Options,
 }
 
+/// The error of a second Ctrl-C.
+#[derive(Debug)]
+struct Left;
+
+impl std::fmt::Display for Left {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str("left before the clean-up ended; the server finishes it when it runs")
+    }
+}
+
 fn parameter(text: &str) -> Result<(String, String)> {
     text.split_once('=').map(|(name, value)| (name.to_owned(), value.to_owned())).context("expected NAME=VALUE")
 }
 
 pub async fn run(folders: &Folders, options: Options) -> Result<ExitCode> {
-    let location = options.location.location()?;
+    let (location, id) = (options.location.location()?, uuid::Uuid::new_v4().to_string());
     let mut template = read(&options)?;
-    let staging = Staging::plan(&mut template, options.file.parent().unwrap_or(Path::new("")), &location)
+    let staging = Staging::plan(&mut template, options.file.parent().unwrap_or(Path::new("")), &location, &id)
         .with_context(|| options.file.display().to_string())?;
-    let connection = Connection::open(folders, options.warm).await?;
-    if connection.is_on_this_host() {
-        install_engines(folders, &template).await?;
+    let mut connection = Connection::open(folders, options.warm).await?;
+    let (client, is_on_this_host) = (connection.client.clone(), connection.is_on_this_host());
+    if is_on_this_host {
+        connection.standing_by(install_engines(folders, &template)).await?;
     }
 
     let mut interrupts = Interrupts::catch()?;
-    let client = &connection.client;
-    let outcome = tokio::select! {
-        uploaded = staging.upload(client) => uploaded.map(|()| None),
-        () = interrupts.next() => Ok(Some(ExitCode::from(INTERRUPTED))),
+    let note = is_on_this_host.then(|| Note::write(folders, &id, &location, &staging.bucket)).transpose()?;
+    let work = async {
+        tokio::select! {
+            uploaded = staging.upload(&client) => uploaded?,
+            () = interrupts.next() => return Ok(ExitCode::from(INTERRUPTED)),
+        }
+        instantiate(&client, &location, template, &id, &mut interrupts).await.map_err(|error| {
+            let fate = match is_on_this_host {
+                true => "the state folder's next server cancels the workflow",
+                false => "the workflow may still run there, which `hearth status` shows",
+            };
+            if is_unanswered(&error) { error.context(format!("gave up on the server; {fate}")) } else { error }
+        })
     };
-    let outcome = match outcome {
-        Ok(None) => instantiate(client, &location, template, &mut interrupts).await,
-        early => early.map(Option::unwrap_or_default),
-    };
-    staging.remove(client).await;
+    let outcome = connection.standing_by(work).await;
+    if outcome.as_ref().is_err_and(|error| error.is::<Left>() && is_on_this_host) {
+        return outcome;
+    }
+    staging.remove(&client).await;
+    // After any other end, the server sees to it that the workflow has ended too.
+    if let Some(note) = note.filter(|_| matches!(outcome, Ok(ExitCode::SUCCESS))) {
+        note.remove();
+    }
     tokio::select! {
         closed = connection.close() => closed?,
         () = interrupts.next() => {}
@@ -117,23 +146,33 @@ async fn instantiate(
     client: &Client,
     location: &Location,
     template: WorkflowTemplate,
+    id: &str,
     interrupts: &mut Interrupts,
 ) -> Result<ExitCode> {
-    let request = InstantiateInlineWorkflowTemplateRequest {
+    let request = &InstantiateInlineWorkflowTemplateRequest {
         parent: location.to_string(),
         template: Some(template),
-        ..Default::default()
+        request_id: id.to_owned(),
     };
-    let name = client.call(InstantiateInlineWorkflowTemplate, &request).await?.name;
-    let mut following = std::pin::pin!(follow::follow(client, location, &name));
+    let start = || until_answered(|| async { Ok(client.call(InstantiateInlineWorkflowTemplate, request).await?.name) });
+    let name = OnceCell::new();
+    let mut following =
+        std::pin::pin!(async { follow::follow(client, location, name.get_or_try_init(start).await?).await });
     tokio::select! {
         result = &mut following => return result.map(|()| ExitCode::SUCCESS),
         () = interrupts.next() => say("Cancelling. Press Ctrl-C again to leave without waiting."),
     }
-    // The only refusal is that the workflow has just ended, which following it will show.
-    let _ = client.call(CancelOperation, &CancelOperationRequest { name: name.clone() }).await;
+    let cancel = async {
+        if let Ok(name) = name.get_or_try_init(start).await {
+            let request = &CancelOperationRequest { name: name.clone() };
+            // The only refusal is that the workflow has just ended, which following it will show.
+            let _ = until_answered(|| async { Ok(client.call(CancelOperation, request).await?) }).await;
+        }
+        std::future::pending().await
+    };
     tokio::select! {
         result = &mut following => Ok(result.map_or_else(|error| { say(error); INTERRUPTED.into() }, |()| ExitCode::SUCCESS)),
-        () = interrupts.next() => bail!("left before the clean-up ended; the state folder's server finishes it when it runs"),
+        never = cancel => never,
+        () = interrupts.next() => bail!(Left),
     }
 }

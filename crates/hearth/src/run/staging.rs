@@ -9,20 +9,22 @@ use hearth_client::Client;
 use hearth_model::location::Location;
 use prost_reflect::{DynamicMessage, Value};
 
+use super::outage::until_answered;
+
 pub struct Staging {
     project: String,
-    bucket: String,
-    folder: String,
+    pub bucket: String,
+    prefix: String,
     /// Each local file with its object's name.
     files: Vec<(PathBuf, String)>,
 }
 
 impl Staging {
     /// Points the template at the objects that its local files, which are relative to `base`, will become.
-    pub fn plan(template: &mut WorkflowTemplate, base: &Path, location: &Location) -> Result<Self> {
-        let folder = format!("hearth-run/{}", uuid::Uuid::new_v4());
+    pub fn plan(template: &mut WorkflowTemplate, base: &Path, location: &Location, run: &str) -> Result<Self> {
+        let prefix = prefix(run);
         let mut staging =
-            Self { project: location.project.clone(), bucket: location.bucket("staging"), folder, files: Vec::new() };
+            Self { project: location.project.clone(), bucket: location.bucket("staging"), prefix, files: Vec::new() };
         let mut reflected = reflect(template)?;
         staging.rewrite(&mut reflected, base)?;
         *template = typed(&reflected)?;
@@ -58,7 +60,7 @@ impl Staging {
         ensure!(file.is_file(), "there is no file at {}", std::path::absolute(&file)?.display());
         // A folder for each file, because a job finds its files by their own names and two may share one.
         let index = self.files.iter().position(|(known, _)| *known == file).unwrap_or(self.files.len());
-        let object = format!("{}/{index}/{}", self.folder, file.file_name().unwrap_or_default().display());
+        let object = format!("{}{index}/{}", self.prefix, file.file_name().unwrap_or_default().display());
         if index == self.files.len() {
             self.files.push((file, object.clone()));
         }
@@ -66,11 +68,14 @@ impl Staging {
     }
 
     pub async fn upload(&self, client: &Client) -> Result<()> {
-        client.ensure_bucket(&self.project, &self.bucket).await?;
+        until_answered(|| async { Ok(client.ensure_bucket(&self.project, &self.bucket).await?) }).await?;
         for (file, object) in &self.files {
-            let content =
-                tokio::fs::File::open(file).await.with_context(|| format!("could not read {}", file.display()))?;
-            client.upload(&self.bucket, object, content).await?;
+            let upload = || async move {
+                let content =
+                    tokio::fs::File::open(file).await.with_context(|| format!("could not read {}", file.display()))?;
+                Ok(client.upload(&self.bucket, object, content).await?)
+            };
+            until_answered(upload).await?;
         }
         Ok(())
     }
@@ -81,6 +86,11 @@ impl Staging {
             let _ = client.delete_object(&self.bucket, object).await;
         }
     }
+}
+
+/// What the names of a run's objects start with.
+pub fn prefix(run: &str) -> String {
+    format!("hearth-run/{run}/")
 }
 
 fn is_relative(uri: &str) -> bool {

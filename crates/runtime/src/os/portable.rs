@@ -25,3 +25,12 @@ pub fn kill_descendants(group: Pid) -> io::Result<()> {
 pub fn kill_survivors(_unit: &UnitFolder, _shim_session: i32) -> io::Result<()> {
     Ok(())
 }
+
+/// Shims notice the deletion by themselves, a little later.
+pub fn end_deleted_units(_root: &Path) -> io::Result<()> {
+    Ok(())
+}
+
+pub fn end_holder_of_deleted(_lock: &Path) -> io::Result<()> {
+    Ok(())
+}

@@ -1,6 +1,7 @@
 //! Finds and kills the processes of a unit whose shim was killed. A recorded process id is never enough by itself.
 
 use std::collections::BTreeSet;
+use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::{fs, io};
 
@@ -57,22 +58,33 @@ fn find(unit: &UnitFolder, shim_session: i32, sessions: &mut BTreeSet<i32>) -> i
     }
 }
 
-fn kill_and_wait(process: &Process) -> io::Result<()> {
-    let Some(id) = Pid::from_raw(process.id) else { return Ok(()) };
+pub fn kill_and_wait(process: &Process) -> io::Result<()> {
+    match send(process, Signal::KILL)? {
+        Some(handle) if !has_ended(&handle)? => {
+            Err(io::Error::new(io::ErrorKind::TimedOut, format!("process {} outlasts SIGKILL", process.id)))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Returns a handle on the process, unless it has ended already.
+pub fn send(process: &Process, signal: Signal) -> io::Result<Option<OwnedFd>> {
+    let Some(id) = Pid::from_raw(process.id) else { return Ok(None) };
     let handle = match pidfd_open(id, PidfdFlags::empty()) {
-        Err(Errno::SRCH) => return Ok(()),
+        Err(Errno::SRCH) => return Ok(None),
         other => other?,
     };
     // The id may have passed to another process between the search and the opening.
     if Process::read(process.id).is_none_or(|now| now.start_time != process.start_time) {
-        return Ok(());
+        return Ok(None);
     }
-    match pidfd_send_signal(&handle, Signal::KILL) {
-        Err(Errno::SRCH) => return Ok(()),
-        other => other?,
+    match pidfd_send_signal(&handle, signal) {
+        Err(Errno::SRCH) => Ok(None),
+        other => Ok(other.map(|()| Some(handle))?),
     }
-    match retry_on_intr(|| poll(&mut [PollFd::new(&handle, PollFlags::IN)], Some(&DEATH_TIMEOUT)))? {
-        0 => Err(io::Error::new(io::ErrorKind::TimedOut, format!("process {} outlasts SIGKILL", process.id))),
-        _ => Ok(()),
-    }
+}
+
+/// Waits for the process to end, within a limit.
+pub fn has_ended(handle: &OwnedFd) -> io::Result<bool> {
+    Ok(retry_on_intr(|| poll(&mut [PollFd::new(handle, PollFlags::IN)], Some(&DEATH_TIMEOUT)))? > 0)
 }

@@ -1,9 +1,9 @@
-//! What wakes the shim: stop requests and signals.
+//! What wakes the shim: stop requests, signals, and the deletion of the unit's folder.
 
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::fd::BorrowedFd;
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -20,6 +20,8 @@ use crate::folder::{STOP, UnitFolder, if_found};
 /// The grace when the shim itself is asked to end, as at a shutdown of the machine.
 const SIGNAL_GRACE: Duration = Duration::from_secs(10);
 const MAX_GRACE: Duration = Duration::from_secs(365 * 24 * 3600);
+/// How often to see whether the folder is still there. A user has too few inotify instances to give each shim one.
+const DELETION_POLL: Duration = Duration::from_secs(5);
 
 pub struct Inbox {
     requests: File,
@@ -51,7 +53,9 @@ impl Inbox {
     /// Takes in what has arrived. `Some` once a stop was asked for; the earliest deadline wins.
     pub fn kill_deadline(&mut self) -> io::Result<Option<Instant>> {
         while read_ready(&mut self.signals, &mut [0; 64])? > 0 {}
-        if self.asked_to_end.swap(false, Ordering::SeqCst) {
+        // Without the pipe's name, nobody could ever ask for a stop.
+        let is_deleted = self.requests.metadata().is_ok_and(|pipe| pipe.nlink() == 0);
+        if self.asked_to_end.swap(false, Ordering::SeqCst) || is_deleted {
             self.request_stop(SIGNAL_GRACE);
         }
         let mut request = [0; 8];
@@ -66,13 +70,13 @@ impl Inbox {
         self.kill_deadline = Some(self.kill_deadline.map_or(deadline, |earlier| earlier.min(deadline)));
     }
 
-    /// Sleeps until something arrives, `other` is readable or `until` passes. Says whether `other` is readable.
+    /// Sleeps at most until something arrives, `other` is readable or `until` passes. Says whether `other` is readable.
     pub fn wait(&self, other: Option<BorrowedFd<'_>>, until: Option<Instant>) -> io::Result<bool> {
-        let left = until.map(|until| Timespec::try_from(until.saturating_duration_since(Instant::now())));
-        let timeout = left.transpose().map_err(io::Error::other)?;
+        let left = until.map_or(DELETION_POLL, |until| until.saturating_duration_since(Instant::now()));
+        let timeout = Timespec::try_from(left.min(DELETION_POLL)).map_err(io::Error::other)?;
         let mut sources = vec![PollFd::new(&self.requests, PollFlags::IN), PollFd::new(&self.signals, PollFlags::IN)];
         sources.extend(other.map(|other| PollFd::from_borrowed_fd(other, PollFlags::IN)));
-        match poll(&mut sources, timeout.as_ref()) {
+        match poll(&mut sources, Some(&timeout)) {
             Ok(_) | Err(Errno::INTR) => Ok(sources.get(2).is_some_and(|other| !other.revents().is_empty())),
             Err(error) => Err(error.into()),
         }

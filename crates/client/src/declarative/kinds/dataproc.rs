@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::Type::{AlsoObserved, Api, Bool, Duration, Listed, Observed, Seconds, Text};
 use super::bucket::BUCKET;
 use super::{Create, Kind, Link, PLAIN, Reference, Row, STATELESS, Same, States, Target, Update};
-use crate::declarative::{Id, tree};
+use crate::declarative::{Id, ownership, tree};
 
 const GROUPS: &[(&str, &str)] =
     &[("dataproc.gcp.upbound.io", "v1beta1 v1beta2"), ("dataproc.gcp.m.upbound.io", "v1beta1")];
@@ -270,10 +270,12 @@ fn scope_url(scope: &str) -> String {
 
 fn cluster_as_stored(wanted: &mut Value, live: &Value) {
     // A lifetime is kept as the time at which it ends.
-    for end in ["config.lifecycleConfig.autoDelete", "config.lifecycleConfig.autoStop"] {
-        let time = tree::get(live, &format!("{end}Time"));
-        if !time.is_null() && !tree::take(wanted, &format!("{end}Ttl")).is_null() {
-            tree::set(wanted, &format!("{end}Time"), time.clone());
+    for lifetime in ownership::LIFETIMES {
+        let end = lifetime.replace("Ttl", "Time");
+        let time = tree::get(live, &end);
+        if !time.is_null() && ownership::owns(&CLUSTER, live, lifetime, tree::text(wanted, lifetime)) {
+            tree::take(wanted, lifetime);
+            tree::set(wanted, &end, time.clone());
         }
     }
     // Google drops a group that has no instances.
