@@ -69,6 +69,7 @@ def test_a_deleted_folders_processes_end_and_no_others(busy, tmp_path):
     moved = server.data_dir.rename(tmp_path / "moved")
     down(server.data_dir)
     assert alive(processes) == processes
+    shutil.rmtree(server.data_dir, ignore_errors=True)
     moved.rename(server.data_dir)
 
     # Nothing but `hearth down` is left to end the job whose shim is killed.

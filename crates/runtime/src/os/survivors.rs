@@ -10,6 +10,7 @@ use rustix::io::{Errno, retry_on_intr};
 use rustix::process::{Pid, PidfdFlags, Signal, getpid, pidfd_open, pidfd_send_signal};
 
 use super::linux::{Process, processes};
+use crate::fault::is_shortage;
 use crate::folder::{REPORT, REPORT_VARIABLE, UnitFolder, WORK};
 
 const DEATH_TIMEOUT: Timespec = Timespec { tv_sec: 30, tv_nsec: 0 };
@@ -35,16 +36,23 @@ fn find(unit: &UnitFolder, shim_session: i32, sessions: &mut BTreeSet<i32>) -> i
     others.retain(|process| !process.is_dead && process.session != own_session && process.session != 0);
 
     let marker = [REPORT_VARIABLE.as_bytes(), b"=", unit.path(REPORT).as_os_str().as_bytes()].concat();
-    let is_marked = |process: &Process| {
-        fs::read(format!("/proc/{}/environ", process.id))
-            .is_ok_and(|variables| variables.split(|&byte| byte == 0).any(|variable| variable == marker))
-    };
+    let mut marked = BTreeSet::new();
+    for Process { id, .. } in &others {
+        match fs::read(format!("/proc/{id}/environ")) {
+            Ok(variables) if variables.split(|&byte| byte == 0).any(|variable| variable == marker) => {
+                marked.insert(*id);
+            }
+            Err(error) if is_shortage(&error) => return Err(error),
+            _ => {}
+        }
+    }
     let stayed_home = |process: &Process| {
         process.session == shim_session
             && !shim_id_is_reused
             && fs::read_link(format!("/proc/{}/cwd", process.id)).is_ok_and(|cwd| cwd.starts_with(unit.path(WORK)))
     };
-    let mut found: Vec<_> = others.extract_if(.., |process| is_marked(process) || stayed_home(process)).collect();
+    let mut found: Vec<_> =
+        others.extract_if(.., |process| marked.contains(&process.id) || stayed_home(process)).collect();
     loop {
         sessions.extend(found.iter().map(|process| process.session));
         let is_kin = |process: &mut Process| {
@@ -75,7 +83,7 @@ pub fn send(process: &Process, signal: Signal) -> io::Result<Option<OwnedFd>> {
         other => other?,
     };
     // The id may have passed to another process between the search and the opening.
-    if Process::read(process.id).is_none_or(|now| now.start_time != process.start_time) {
+    if Process::try_read(process.id)?.is_none_or(|now| now.start_time != process.start_time) {
         return Ok(None);
     }
     match pidfd_send_signal(&handle, signal) {
