@@ -3,9 +3,11 @@
 import http.client
 import json
 import resource
+import shlex
 import shutil
 import socket
 import threading
+import zipfile
 from contextlib import closing, contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
@@ -15,6 +17,7 @@ import psutil
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from . import harness
 from .harness import COLD, HEARTH, NO_WAY_OUT, OUTSIDE, REGION, SINGLE_NODE, Server, run, wait_for
 from .test_azure import SPEC
 
@@ -107,6 +110,14 @@ def awaits(server, name, what):
         return WAITING in message and what in message and state
 
     return wait_for(said, f"{name} to wait for {what}", seconds=60)
+
+
+def ended(server, name):
+    def state():
+        state, _ = status(server.call("GET", name))
+        return state not in ["PENDING", "RUNNING"] and state
+
+    return wait_for(state, f"{name} to end", seconds=120)
 
 
 def test_a_job_makes_no_pass_over_idle_clusters(server):
@@ -212,6 +223,49 @@ def test_a_silent_api_server_delays_no_local_job(server, silent, tmp_path):
         server.delete_cluster(name)
 
 
+def test_a_driver_says_which_download_has_stalled_and_holds_up_no_other(server, mirror, tmp_path):
+    folder = tmp_path / "repository/test/tiny/1"
+    folder.mkdir(parents=True)
+    pom = "<project><groupId>test</groupId><artifactId>tiny</artifactId><version>1</version></project>"
+    (folder / "tiny-1.pom").write_text(pom)
+    with zipfile.ZipFile(folder / "tiny-1.jar", "w") as jar:
+        jar.writestr("tiny.py", "")
+    program = {"mainPythonFileUri": server.upload("tiny_user.py", "import tiny")}
+    small = {"spark.driver.memory": "512m"}
+
+    def with_package(name, repository):
+        settings = tmp_path / f"{name}.xml"
+        settings.write_text(f"""<ivysettings><settings defaultResolver="only"/>
+            <resolvers><ibiblio name="only" m2compatible="true" root="{repository}"/></resolvers></ivysettings>""")
+        ivy = {"spark.jars.ivy": str(tmp_path / "ivy"), "spark.jars.ivySettings": str(settings)}
+        properties = {**small, **ivy, "spark.jars.packages": "test:tiny:1"}
+        return create_batch(server, name, properties=properties, pysparkBatch=program)
+
+    stalled = [with_package("stalled-package", mirror.url)]
+    wait_for(lambda: mirror.asked, "the first batch to take the cache")
+    remote = {"mainPythonFileUri": f"{mirror.url}/main.py"}
+    stalled.append(create_batch(server, "stalled-input", properties=small, pysparkBatch=remote))
+    with_package("other-package", (tmp_path / "repository").as_uri())
+    assert ended(server, f"{LOCATION}/batches/other-package") == "SUCCEEDED"
+    assert awaits(server, f"{LOCATION}/batches/stalled-package", "its packages test:tiny:1") == "RUNNING"
+    assert awaits(server, f"{LOCATION}/batches/stalled-input", f"its input {mirror.url}/main.py") == "RUNNING"
+
+    mirror.refusing.set()
+    for operation in stalled:
+        assert WAITING not in server.finished(operation)["error"]["message"]
+
+
+def test_a_server_adopts_more_units_than_its_soft_limit_on_files(server, tmp_path, monkeypatch):
+    limited = tmp_path / "limited"
+    limited.write_text(f'#!/bin/sh\nulimit -S -n 64\nexec {shlex.quote(HEARTH)} "$@"\n')
+    limited.chmod(0o755)
+    assert len(list((server.data_dir / "units").iterdir())) > 64
+    server.kill()
+    monkeypatch.setattr(harness, "HEARTH", str(limited))
+    server.start(server.listen)
+    server.create_cluster("after", SINGLE_NODE)
+
+
 def stand_in_for_spark(cache, mirror):
     """Marks each layer of spark-3.5 as complete once an install has failed at it. Its Java only ends."""
     mirror.refusing.set()
@@ -252,7 +306,7 @@ def test_a_stalled_download_delays_only_what_needs_it(one_engine, mirror):
     server, engine = one_engine, "spark-4.1 to be downloaded"
     stalled = create_batch(server, "stalled", "3.0", sparkBatch=NOTHING)
     create_batch(server, "other", sparkBatch=NOTHING)
-    wait_for(lambda: status(server.call("GET", f"{LOCATION}/batches/other"))[0] == "SUCCEEDED", "the batch", seconds=60)
+    assert ended(server, f"{LOCATION}/batches/other") == "SUCCEEDED"
     assert awaits(server, f"{LOCATION}/batches/stalled", engine) == "PENDING"
 
     edge = {"gdceCluster": {"gdceCluster": f"{LOCATION}/clusters/edge"}}
@@ -260,7 +314,7 @@ def test_a_stalled_download_delays_only_what_needs_it(one_engine, mirror):
     applications, program = f"{LOCATION}/serviceInstances/edge/sparkApplications", {"sparkApplicationConfig": NOTHING}
     server.call("POST", f"{applications}?sparkApplicationId=stalled", {**program, "version": "3.0"})
     server.call("POST", f"{applications}?sparkApplicationId=other", program)
-    wait_for(lambda: status(server.call("GET", f"{applications}/other"))[0] == "SUCCEEDED", "the application")
+    assert ended(server, f"{applications}/other") == "SUCCEEDED"
     assert awaits(server, f"{applications}/stalled", engine) == "PENDING"
 
     pig, spark = {"pigJob": {"queryList": {"queries": ["fs -ls"]}}}, {"sparkJob": {**NOTHING, "properties": COLD}}

@@ -85,9 +85,12 @@ impl Control {
     }
 }
 
-/// What a driver that has run waits for while nothing is known of it.
-pub(crate) fn awaited_pod(unit: &Unit) -> Option<String> {
-    if let Unit::Held(reason) = unit { Some(format!("news of its pod: {reason}")) } else { None }
+/// What a driver that has started waits for.
+pub(crate) fn awaited_by(unit: &Unit) -> Option<String> {
+    match unit {
+        Unit::Held(reason) => Some(format!("news of its pod: {reason}")),
+        _ => unit.reported("waiting").map(str::to_owned),
+    }
 }
 
 impl Driver<'_> {

@@ -6,7 +6,7 @@ use hearth_model::unit::{Readiness, Unit};
 use hearth_store::{Key, Write};
 
 use crate::auth::digest;
-use crate::drivers::{Launch, awaited_pod};
+use crate::drivers::{Launch, awaited_by};
 use crate::reconcile::Next;
 use crate::records::{Record, Tags, tag};
 use crate::{Control, admission, clusters, metastores};
@@ -41,7 +41,7 @@ pub(crate) async fn reconcile<R: Reported>(control: &Control, key: &Key) -> Resu
     let (unit, next) = if run.has_ended() { (Unit::Absent, None) } else { driver.observe(before.stopping).await? };
 
     let mut launch = None;
-    let mut wait = awaited_pod(&unit).filter(|_| run.phase() == Phase::Running);
+    let mut wait = awaited_by(&unit).filter(|_| run.phase() == Phase::Running);
     if unit == Unit::Absent && !run.has_ended() {
         let workload = run.workload()?;
         let metastore = control.use_metastore(before.metastore.as_deref(), before.spark, key).await?;

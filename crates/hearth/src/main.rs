@@ -207,6 +207,7 @@ fn dispatch(cli: Cli) -> Result<ExitCode> {
 }
 
 fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    serve::service::raise_open_files();
     // Handlers and passes hold whole resources, and an unoptimised build's frames come near the usual 2 MiB.
     let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(8 << 20).build()?;
     let result = runtime.block_on(work);

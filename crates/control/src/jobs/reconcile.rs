@@ -8,7 +8,7 @@ use hearth_model::unit::{Action, Readiness, Unit};
 use hearth_model::workflow::Workflow;
 use hearth_store::{Key, Write};
 
-use crate::drivers::{Launch, awaited_pod};
+use crate::drivers::{Launch, awaited_by};
 use crate::operations::Operation;
 use crate::reconcile::Next;
 use crate::records::Record;
@@ -31,7 +31,7 @@ pub(crate) async fn reconcile(control: &Control, key: &Key) -> Result<Next> {
     }
 
     let (mut ready, mut room, mut deciding) = (None, None, None);
-    let mut wait = awaited_pod(&unit).filter(|_| job.state() == State::Running);
+    let mut wait = awaited_by(&unit).filter(|_| job.state() == State::Running);
     if let Some(cluster) = cluster.as_ref().filter(|_| unit == Unit::Absent && !job.public.done) {
         let workload = job::workload(&job.public)?;
         match driver.engine(cluster.spark(), &workload) {

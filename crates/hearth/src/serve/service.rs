@@ -55,13 +55,16 @@ impl Options {
 
     /// With no more connections than leave half of the process's files for the rest of its work.
     pub fn limits(&self) -> Limits {
-        let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
-        let raised = current.unwrap_or(u64::MAX).max(maximum.unwrap_or(u64::MAX).min(OPEN_FILES));
-        let files = match setrlimit(Resource::Nofile, Rlimit { current: Some(raised), maximum }) {
-            Ok(()) => raised,
-            Err(_) => current.unwrap_or(u64::MAX),
-        };
+        let files = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
         let connections = self.max_connections.min((files / 2).try_into().unwrap_or(u32::MAX));
         Limits { connections, client_timeout: Duration::from_secs(self.client_timeout) }
     }
+}
+
+/// Comes before the units are adopted, since each that runs takes a descriptor.
+pub fn raise_open_files() {
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    let raised = current.unwrap_or(u64::MAX).max(maximum.unwrap_or(u64::MAX).min(OPEN_FILES));
+    // Where that is refused, the server takes fewer connections.
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(raised), maximum });
 }

@@ -160,7 +160,7 @@ final class Inputs {
   }
 
   private Path copy(String uri, Path target) {
-    try (InputStream source = open(locate(uri))) {
+    try (Download download = new Download("its input " + uri); InputStream source = open(locate(uri))) {
       // A dependency image may have left a file of this name, which may be the source. An open file outlives its name.
       Files.copy(source, target, StandardCopyOption.REPLACE_EXISTING);
     } catch (FileNotFoundException error) {

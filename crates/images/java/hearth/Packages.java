@@ -10,6 +10,8 @@ import java.security.GeneralSecurityException;
 import java.util.List;
 import java.util.Map;
 import java.util.Properties;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.LockSupport;
 import org.apache.commons.text.StringEscapeUtils;
 import org.apache.spark.util.DependencyUtils;
 import scala.Option;
@@ -17,6 +19,10 @@ import scala.collection.JavaConverters;
 
 /** Fetches {@code spark.jars.packages} with Spark's own resolver, by the user's way to Maven, one job at a time. */
 final class Packages {
+  /** How long a job waits for its turn at the cache, before it fetches without it. */
+  private static final long TURN_MILLIS = 5000;
+  private static final long POLL_MILLIS = 100;
+
   private Packages() {}
 
   /** The jars' URIs. {@code folder} is the job's own, and does not exist yet. */
@@ -32,7 +38,7 @@ final class Packages {
     proxy.keySet().removeAll(System.getProperties().keySet());
     proxy.forEach(System::setProperty);
     Authenticator.setDefault(maven.authenticator());
-    try {
+    try (Download download = new Download("its packages " + packages)) {
       return resolve(packages, spark, maven, Files.createDirectories(folder));
     } catch (IOException error) {
       throw new JobError("Ivy's cache cannot be used (" + error + "). Name a writable folder in spark.jars.ivy.");
@@ -60,19 +66,40 @@ final class Packages {
     // Ivy rewrites files of its cache in place, even for what it has already.
     try (FileChannel lock =
         FileChannel.open(cache.resolve(".lock"), StandardOpenOption.CREATE, StandardOpenOption.WRITE)) {
-      if (lock.tryLock() == null) {
-        System.err.println("Waiting for another job to fetch its packages.");
-        lock.lock();
+      if (!takeTurn(lock)) {
+        System.err.println("Another job is using the cache of packages, so these are fetched without it.");
+        try {
+          return runIvy(packages, spark, folder.resolve("alone"), settings);
+        } catch (RuntimeException error) {
+          // The cache may have what the network does not.
+          System.err.println("That failed (" + error.getMessage() + "). Waiting for the cache.");
+          lock.lock();
+        }
       }
-      var jars = DependencyUtils.resolveMavenDependencies(
-          true,
-          spark.getProperty("spark.jars.excludes"),
-          packages,
-          spark.getProperty("spark.jars.repositories"),
-          folder.toString(),
-          Option.apply(settings));
-      return JavaConverters.asJavaCollection(jars).stream().map(jar -> Path.of(jar).toUri().toString()).toList();
+      return runIvy(packages, spark, folder, settings);
     }
+  }
+
+  /** False if the job that has the cache keeps it for long, as when its download has stalled. */
+  private static boolean takeTurn(FileChannel lock) throws IOException {
+    for (long waited = 0; lock.tryLock() == null; waited += POLL_MILLIS) {
+      if (waited >= TURN_MILLIS) {
+        return false;
+      }
+      LockSupport.parkNanos(TimeUnit.MILLISECONDS.toNanos(POLL_MILLIS));
+    }
+    return true;
+  }
+
+  private static List<String> runIvy(String packages, Properties spark, Path home, String settings) {
+    var jars = DependencyUtils.resolveMavenDependencies(
+        true,
+        spark.getProperty("spark.jars.excludes"),
+        packages,
+        spark.getProperty("spark.jars.repositories"),
+        home.toString(),
+        Option.apply(settings));
+    return JavaConverters.asJavaCollection(jars).stream().map(jar -> Path.of(jar).toUri().toString()).toList();
   }
 
   /** The cache knows each module's resolver by name, so the mirror takes the name of Spark's own. */
