@@ -241,6 +241,8 @@ def old(server):
 
 
 def test_the_oldest_version_runs_and_holds_its_client(server, old):
+    # Where no connection takes it while the cluster is down.
+    assert 12000 <= int(old["endpoint"].rpartition(":")[2]) < 18000
     assert old["state"] == "RUNNING"
     assert ssl.PEM_cert_to_DER_cert(server.call("GET", old["azureClient"])["pemCertificate"])
     assert server.refusal("DELETE", old["azureClient"])[0] == "FAILED_PRECONDITION"
