@@ -175,7 +175,7 @@ impl Driver<'_> {
             let with_r = hearth_engines::addon(&launch.workload) == Some(Addon::R);
             job.pods = Some(PodContext {
                 unit: self.unit.clone(),
-                namespace: pods.namespace.clone(),
+                namespace: pods.placement.namespace.clone(),
                 api_server: pods.api_server.clone(),
                 image: config
                     .kubernetes
@@ -191,6 +191,11 @@ impl Driver<'_> {
             spec = self.control.warm_driver((&units, &launch.cluster), &job, &launch.workload, spec).await;
         }
         let _turn = self.turn().await?;
+        if let Some(pods) = &site.pods
+            && let Some(refusal) = self.control.claim_namespace(&pods.placement, &self.location.project).await?
+        {
+            return Ok(Some(refusal));
+        }
         match runtime.ensure(&self.unit, &spec).await {
             Ok(()) => Ok(None),
             // An API server that is out of reach will be back.

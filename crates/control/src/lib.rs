@@ -21,6 +21,7 @@ mod jobs;
 mod listing;
 mod metastores;
 mod methods;
+mod namespaces;
 mod operations;
 mod output;
 mod overview;

@@ -37,7 +37,7 @@ pub(crate) struct Site {
 }
 
 pub(crate) struct Pods {
-    pub namespace: String,
+    pub placement: Placement,
     /// The URL at which pods reach their API server.
     pub api_server: String,
 }
@@ -128,6 +128,10 @@ impl Control {
         {
             return Ok(());
         }
+        self.namespace_uid(placement).await.map(drop)
+    }
+
+    pub(crate) async fn namespace_uid(&self, placement: &Placement) -> Result<String> {
         self.target(&placement.target).await?.require_namespace(&placement.namespace).await.map_err(api_error)
     }
 
@@ -155,7 +159,7 @@ impl Control {
         // Each has its own cell, since a kubeconfig's credential plugin can be slow.
         let cell = lock(&self.runtimes.0).entry((placement.clone(), self.term())).or_default().clone();
         let runtime = cell.get_or_try_init(|| self.open_runtime(placement)).await?.clone();
-        Ok(Ok(Site { runtime, pods: Some(Pods { namespace: placement.namespace.clone(), api_server }) }))
+        Ok(Ok(Site { runtime, pods: Some(Pods { placement: placement.clone(), api_server }) }))
     }
 
     /// The runtimes of every namespace that has ever had a pod of this server. Those of deleted clusters are forgotten.

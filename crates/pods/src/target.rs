@@ -56,12 +56,13 @@ impl Target {
         }
     }
 
-    pub async fn require_namespace(&self, namespace: &str) -> Result<(), Error> {
+    /// Returns its uid.
+    pub async fn require_namespace(&self, namespace: &str) -> Result<String, Error> {
         match self.api(namespace)?.get(Kind::Namespace, namespace).await {
             Ok(Some(found)) if found.is_deleted() => {
                 Err(Error::refusal(format!("the Kubernetes namespace {namespace} is being deleted")))
             }
-            Ok(Some(_)) => Ok(()),
+            Ok(Some(found)) => Ok(found.metadata.uid),
             Ok(None) => Err(Error::refusal(format!("the Kubernetes namespace {namespace} does not exist"))),
             Err(error) if error.has_status(403) => {
                 Err(Error::refusal(format!("the credentials may not read the namespace {namespace}. {error}")))

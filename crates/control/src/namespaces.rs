@@ -1,0 +1,35 @@
+//! Gives each Kubernetes namespace to one project. A driver can read every Secret of its namespace, and so the storage
+//! credential of any other driver there.
+
+use hearth_aip::{Code, Result};
+use hearth_model::run::Placement;
+use hearth_store::{Document, Write};
+
+use crate::Control;
+
+/// Its name is the namespace's uid, and its body the project. A driver can leave pods behind, so the namespace is free
+/// for another project only once it has been made again.
+const KIND: &str = "namespace-owner";
+
+impl Control {
+    /// Returns why the project's work may not run at `placement`, if that is so.
+    pub(crate) async fn claim_namespace(&self, placement: &Placement, project: &str) -> Result<Option<String>> {
+        let uid = match self.namespace_uid(placement).await {
+            Err(error) if error.code == Code::FailedPrecondition => return Ok(Some(error.message)),
+            uid => uid?,
+        };
+        let body = serde_json::json!(project).to_string();
+        match self.document(KIND, &uid).await? {
+            Some(owner) if owner.body == body => Ok(None),
+            Some(_) => Ok(Some(format!(
+                "The namespace {} has run the work of another project, which could read this work's credential. Give \
+                 each project a namespace of its own, or delete this one and make it again.",
+                placement.namespace
+            ))),
+            None => {
+                let owner = Document { kind: KIND.to_owned(), name: uid, body, ..Document::default() };
+                self.commit(vec![Write::Put(owner)]).await.map(|()| None)
+            }
+        }
+    }
+}
