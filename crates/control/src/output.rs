@@ -9,6 +9,7 @@ use bytes::Bytes;
 use hearth_aip::{Error, Result};
 use hearth_model::location::Location;
 use hearth_runtime::Runtime;
+use hearth_storage::Storage;
 
 use crate::reconcile::Next;
 use crate::records::storage_error;
@@ -47,7 +48,7 @@ impl Control {
         let (published, last) = match known {
             Some(known) => known,
             // An earlier server may have published more than this one has yet read of a pod's log.
-            None => (self.published_length(uri).await?, SystemTime::UNIX_EPOCH),
+            None => (published_length(&self.config.storage, uri).await?, SystemTime::UNIX_EPOCH),
         };
         let length = length.max(published);
         if !ended && (length == published || now < last + INTERVAL) {
@@ -63,28 +64,12 @@ impl Control {
             self.put_object(location, &chunk_uri(uri, end), Bytes::new()).await?;
         }
         lock(&self.output.0).insert(unit.to_owned(), (length, now));
+        runtime.output_published(unit, uri, length).await.map_err(Error::internal)?;
         Ok(None)
     }
 
-    async fn published_length(&self, uri: &str) -> Result<u64> {
-        let mut length = 0;
-        loop {
-            let size = self.chunk_size(uri, length / CHUNK_BYTES).await?.unwrap_or_default();
-            length += size.min(CHUNK_BYTES);
-            if size < CHUNK_BYTES {
-                return Ok(length);
-            }
-        }
-    }
-
     pub(crate) async fn has_chunk(&self, uri: &str, index: u64) -> Result<bool> {
-        Ok(self.chunk_size(uri, index).await?.is_some())
-    }
-
-    async fn chunk_size(&self, uri: &str, index: u64) -> Result<Option<u64>> {
-        let uri = chunk_uri(uri, index);
-        let (bucket, name) = bucket_and_name(&uri);
-        self.config.storage.size(bucket, name).await.map_err(storage_error)
+        Ok(chunk_size(&self.config.storage, uri, index).await?.is_some())
     }
 
     /// Makes the bucket again if it was deleted, or the job that is writing could never end. For the same reason it is
@@ -99,6 +84,37 @@ impl Control {
         }
         storage.put(bucket, name, content).await.map_err(storage_error)
     }
+}
+
+/// The last whole chunk and what follows it, after their offset.
+pub(crate) async fn end_of_published(storage: &Storage, uri: &str) -> Result<(u64, Vec<u8>)> {
+    let last = published_length(storage, uri).await? / CHUNK_BYTES;
+    let (first, mut bytes) = (last.saturating_sub(1), Vec::new());
+    for uri in (first..=last).map(|index| chunk_uri(uri, index)) {
+        let (bucket, name) = bucket_and_name(&uri);
+        // Someone may have put a larger object in a chunk's place.
+        if storage.size(bucket, name).await.map_err(storage_error)? <= Some(CHUNK_BYTES) {
+            bytes.extend(storage.get(bucket, name).await.map_err(storage_error)?.unwrap_or_default());
+        }
+    }
+    Ok((first * CHUNK_BYTES, bytes))
+}
+
+async fn published_length(storage: &Storage, uri: &str) -> Result<u64> {
+    let mut length = 0;
+    loop {
+        let size = chunk_size(storage, uri, length / CHUNK_BYTES).await?.unwrap_or_default();
+        length += size.min(CHUNK_BYTES);
+        if size < CHUNK_BYTES {
+            return Ok(length);
+        }
+    }
+}
+
+async fn chunk_size(storage: &Storage, uri: &str, index: u64) -> Result<Option<u64>> {
+    let uri = chunk_uri(uri, index);
+    let (bucket, name) = bucket_and_name(&uri);
+    storage.size(bucket, name).await.map_err(storage_error)
 }
 
 pub(crate) fn chunk_uri(uri: &str, index: u64) -> String {

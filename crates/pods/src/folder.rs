@@ -11,6 +11,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+use crate::handover::Published;
 use crate::resume::Position;
 use crate::status::{History, Outcome};
 
@@ -34,12 +35,22 @@ pub struct Record {
     /// The outcome that an earlier runtime saw. It is shown once this one has the pod's output too.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub inherited: Option<Outcome>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub published: Option<Published>,
 }
 
 impl Record {
     pub fn unused() -> Self {
         let claim = Uuid::new_v4().to_string();
-        Self { claim, is_attempted: false, uid: None, history: History::default(), outcome: None, inherited: None }
+        Self {
+            claim,
+            is_attempted: false,
+            uid: None,
+            history: History::default(),
+            outcome: None,
+            inherited: None,
+            published: None,
+        }
     }
 
     fn taken_over(text: &str) -> io::Result<Self> {
@@ -52,7 +63,7 @@ impl Record {
 }
 
 /// A place in the pod's log, and the length that the output has there.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Cursor {
     pub position: Position,
     pub len: u64,

@@ -12,6 +12,9 @@ pub trait Ledger: Send + Sync {
 
     /// Succeeds only if no other runtime has been given the records yet.
     async fn confirm(&self) -> io::Result<()>;
+
+    /// The last megabyte or more of the output that is published at `uri`, after its offset.
+    async fn end_of_published(&self, uri: &str) -> io::Result<(u64, Vec<u8>)>;
 }
 
 /// What a runtime takes over.

@@ -9,6 +9,7 @@ mod account;
 mod api;
 mod error;
 mod folder;
+mod handover;
 mod keeper;
 mod ledger;
 mod logs;

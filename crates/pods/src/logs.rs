@@ -9,12 +9,12 @@ use hearth_runtime::shim::OUTPUT_LIMIT;
 use hearth_runtime::{Exit, pod};
 use tokio::time::{Instant, sleep};
 
-use crate::Error;
 use crate::api::{Api, Backoff, timely};
 use crate::folder::{Cursor, UnitFolder};
-use crate::resume::{Position, Reader};
+use crate::resume::{GAP_NOTE, Position, Reader};
 use crate::status::{Ending, Outcome, Phase};
 use crate::unit::{SHORTEST_GRACE, State, Unit};
+use crate::{Error, handover};
 
 const BATCH_BYTES: usize = 64 << 10;
 /// New output is announced at once, and then at most this often.
@@ -27,7 +27,7 @@ const PATIENCE: Duration = Duration::from_secs(30);
 
 /// Returns once the unit has ended and its output is whole. An error is the disk's.
 pub async fn copy_to_the_end(api: &Api, unit: &Arc<Unit>) -> io::Result<Ending> {
-    let cursor = unit.with_folder(|_, folder| folder.cursor()).await?;
+    let cursor = handover::starting_cursor(unit).await?;
     let mut copy = Copy { api, unit, cursor, unfinished: None };
     unit.until(|state| matches!(state.phase()?, Phase::Running | Phase::Ended(_)).then_some(())).await;
     let mut backoff = Backoff::default();
@@ -144,13 +144,18 @@ impl Copy<'_> {
         if bytes.is_empty() {
             return Ok(());
         }
-        let offset = self.cursor.len;
+        let mut offset = self.cursor.len;
+        // What an earlier server wrote past the cursor will not come again, and may have been published.
+        if bytes.starts_with(GAP_NOTE) {
+            offset = offset.max(self.unit.with_folder(|_, folder| folder.output_len()).await?);
+        }
         let cursor = Cursor { position, len: offset + bytes.len() as u64 };
         let write = move |_: &Unit, folder: &UnitFolder| {
             folder.write_output(offset, &bytes)?;
             folder.save_cursor(cursor)
         };
         self.unit.with_folder(write).await?;
+        self.unit.unpublished.add(cursor);
         (self.cursor, self.unfinished) = (cursor, None);
         self.unit.has_new_output.notify_one();
         Ok(())

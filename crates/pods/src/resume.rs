@@ -4,6 +4,7 @@
 //! the place to go on from is the last line that was copied, and not a time.
 
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
 /// The rest of a longer line is dropped, so that a program cannot fill the server's memory.
 pub const MAX_LINE_BYTES: usize = 16 << 20;
@@ -15,7 +16,7 @@ const MAX_COMPLAINT_CHARS: usize = 500;
 const MAX_DISORDER_SECONDS: i64 = 5;
 
 /// How much of a log has been copied. Times are in nanoseconds.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Position {
     pub last: i64,
     /// How many lines at the end have the time `last`. 0 at the start of the log.

@@ -16,7 +16,7 @@ use crate::api::Api;
 use crate::folder::{self, Record, UnitFolder};
 use crate::unit::{SHORTEST_GRACE, Unit, blocking, locked};
 use crate::watch::{self, Health};
-use crate::{Ledger, Succession, Target, keeper, manifest, remove, start};
+use crate::{Ledger, Succession, Target, handover, keeper, manifest, remove, start};
 
 const CHANGES_CAPACITY: usize = 1024;
 /// A year. Kubernetes counts a grace in nanoseconds, which a much longer one would overflow.
@@ -80,7 +80,7 @@ impl PodRuntime {
         Self::start(target, namespace, folder, None)
     }
 
-    /// As [`Self::open`], with the units of a ledger. Output that `folder` lacks is read from the pods again.
+    /// As [`Self::open`], with the units of a ledger. Their output goes on from what has been published.
     pub fn take_over(target: Target, namespace: &str, folder: &Path, succession: Succession) -> Result<Self, Error> {
         Self::start(target, namespace, folder, Some(succession))
     }
@@ -200,6 +200,11 @@ impl Runtime for PodRuntime {
     async fn output(&self, id: &str, offset: u64, limit: usize) -> Result<Vec<u8>, Error> {
         let folder = self.folder(id);
         attempt("read the output of", id, blocking(move || folder.read_output(offset, limit))).await
+    }
+
+    async fn output_published(&self, id: &str, uri: &str, len: u64) -> Result<(), Error> {
+        let Some(unit) = self.shared.find(id).filter(|_| self.shared.ledger.is_some()) else { return Ok(()) };
+        attempt("record the output of", id, handover::note_published(&unit, uri, len)).await
     }
 
     /// A path inside the pod.

@@ -10,6 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::Ledger;
 use crate::folder::{Record, UnitFolder};
+use crate::handover::Unpublished;
 use crate::object::Object;
 use crate::status::{self, Ending, Outcome, Phase, STOPPED_FIRST};
 
@@ -24,6 +25,7 @@ pub struct Unit {
     /// Cancelled once the unit is removed or its runtime is dropped. Nothing writes to its folder after that.
     pub closed: CancellationToken,
     pub has_new_output: Notify,
+    pub unpublished: Unpublished,
     folder: Mutex<UnitFolder>,
     /// Locked for the whole of each write.
     ledger: Option<tokio::sync::Mutex<Arc<dyn Ledger>>>,
@@ -84,6 +86,7 @@ impl Unit {
             state: watch::Sender::new(State { record, pod: None, misses: 0, has_vanished: false }),
             turn: Arc::default(),
             has_new_output: Notify::new(),
+            unpublished: Unpublished::default(),
             closed: CancellationToken::new(),
             folder: Mutex::new(folder),
             ledger: ledger.map(tokio::sync::Mutex::new),
@@ -93,6 +96,10 @@ impl Unit {
 
     pub fn snapshot(&self) -> State {
         self.state.borrow().clone()
+    }
+
+    pub async fn ledger(&self) -> Option<Arc<dyn Ledger>> {
+        Some(Arc::clone(&*self.ledger.as_ref()?.lock().await))
     }
 
     pub fn announce(&self) {

@@ -47,6 +47,7 @@ use std::sync::Arc;
 
 use axum::body::Body;
 use bytes::Bytes;
+use futures::TryStreamExt;
 use hearth_store::Store;
 use http::{Request, Response, StatusCode, Uri};
 use tokio_util::task::AbortOnDropHandle;
@@ -157,6 +158,15 @@ impl Storage {
         match self.mounts.get(bucket) {
             Some(mount) => mount.delete_prefix(&self.catalog, prefix).await,
             None => self.catalog.delete_prefix(bucket, prefix).await,
+        }
+    }
+
+    /// The whole of an object that is known to be small.
+    pub async fn get(&self, bucket: &str, name: &str) -> Result<Option<Vec<u8>>, Error> {
+        match self.read(&catalog::Wanted::any(bucket, name), |_| None).await {
+            Ok((_, bytes)) => Ok(Some(bytes.map_ok(Vec::from).try_concat().await?)),
+            Err(error) if error.status() == StatusCode::NOT_FOUND => Ok(None),
+            Err(error) => Err(error),
         }
     }
 

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use hearth_aip::{Error, Result};
 use hearth_model::run::Placement;
 use hearth_pods::{Ledger, Succession};
+use hearth_storage::Storage;
 use hearth_store::{Document, Query, Store, Write};
 
 use crate::reconcile::Next;
-use crate::{Control, new_uuid};
+use crate::{Control, new_uuid, output};
 
 /// The kind of the pass that a new leader starts with.
 pub(crate) const TAKEOVER: &str = "takeover";
@@ -20,6 +21,7 @@ pub(super) const POD: &str = "pod";
 /// The store's handle is fenced by the leader's lease.
 struct Records {
     store: Store,
+    storage: Storage,
     namespace: String,
 }
 
@@ -38,6 +40,10 @@ impl Ledger for Records {
 
     async fn confirm(&self) -> io::Result<()> {
         self.store.commit(Vec::new()).await.map(drop).map_err(io::Error::other)
+    }
+
+    async fn end_of_published(&self, uri: &str) -> io::Result<(u64, Vec<u8>)> {
+        output::end_of_published(&self.storage, uri).await.map_err(io::Error::other)
     }
 }
 
@@ -59,7 +65,8 @@ impl Control {
         self.commit(vec![Write::Put(namespace)]).await?;
         let records = self.documents(Query::of(POD).under(name)).await?.into_iter();
         let records = records.filter_map(|pod| Some((pod.name.split_once('/')?.1.to_owned(), pod.body))).collect();
-        let ledger = Arc::new(Records { store: self.store().clone(), namespace: name.to_owned() });
+        let ledger =
+            Arc::new(Records { store: self.store().clone(), storage: self.storage(), namespace: name.to_owned() });
         Ok(Succession { identity, records, ledger })
     }
 
