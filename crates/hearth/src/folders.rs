@@ -177,7 +177,8 @@ impl Folders {
 impl ServerLock {
     fn taken(mut file: File) -> io::Result<Self> {
         let last_address = io::read_to_string(&file)?.trim().trim_start_matches("http://").parse().ok();
-        file.set_len(0)?;
+        // One byte is no address, and keeps the file's block, which another writer could take from a full disk.
+        file.set_len(file.metadata()?.len().min(1))?;
         file.rewind()?;
         Ok(Self { file, last_address })
     }
@@ -190,7 +191,7 @@ impl ServerLock {
 impl Drop for ServerLock {
     /// A server that could not start leaves the folder as it found it.
     fn drop(&mut self) {
-        if let Some(address) = self.last_address.filter(|_| self.file.metadata().is_ok_and(|file| file.len() == 0)) {
+        if let Some(address) = self.last_address.filter(|_| self.file.metadata().is_ok_and(|file| file.len() <= 1)) {
             let _ = self.announce(&format!("http://{address}"));
         }
     }
