@@ -153,9 +153,10 @@ def test_a_remote_prefix_lists_as_an_ordinary_bucket_does(server, s3):
         {"start_offset": "list/a/2", "end_offset": "list/b"},
         # SeaweedFS lists a/1 before a-, and loses its place under a prefix that ends inside a name.
         *[{"prefix": prefix} for prefix in ("li", "list/a", "list/a-", "list/a/b")],
-        *[{"start_offset": f"list/{name}"} for name in ("a-b", "a.csv", "a/b.csv")],
+        *[{"start_offset": f"list/{name}"} for name in ("0", "a-b", "a.csv", "a/", "a/b.csv")],
         *[{"end_offset": f"list/{name}"} for name in ("a.d", "a/2", "a/b/")],
-        {"start_offset": "list/a.csv", "delimiter": "/"},
+        *[{"start_offset": f"list/{name}", "delimiter": "/"} for name in ("a.csv", "a/b/3", "a/c")],
+        {"end_offset": "list/b/w", "delimiter": "/"},
         {"match_glob": "**/[13]"},
         {"delimiter": "."},
     ]:

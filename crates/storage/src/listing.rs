@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::call::{Call, Reply, json_reply};
 use crate::catalog::{OBJECTS, Object, Stored, object_key};
 use crate::glob::Glob;
-use crate::mount::{Entry, Mount, Span};
+use crate::mount::{Entry, Mount, Row, Span};
 use crate::{Result, Storage, names, objects};
 
 const MAX_PAGE_SIZE: u32 = 1000;
@@ -86,7 +86,11 @@ impl Storage {
                 if selection.is_past_end(&name) {
                     return Ok(None);
                 }
-                if selection.matches(&name) {
+                let is_selected = match (mount, &listed) {
+                    (Some(mount), Listed::File(None)) => is_within_offsets(mount, selection, &name).await?,
+                    _ => true,
+                };
+                if is_selected && selection.matches(&name) {
                     if found.len() >= selection.size as usize {
                         return Ok(Some(name));
                     }
@@ -134,15 +138,13 @@ async fn remote_page(
     let (mut last_folder, mut cursor) = (last_folder.unwrap_or_default().to_owned(), cursor.map(str::to_owned));
     for _ in 0..MAX_MOUNT_READS_PER_PAGE {
         let (rows, next) = mount.list(selection.span(selection.start, selection.size), cursor).await?;
-        if let Some((first, _)) = rows.first()
-            && selection.is_past_end(first)
-            && !may_come_later(mount, selection, first).await?
-        {
+        if has_ended(mount, selection, &rows).await? {
             return Ok(None);
         }
         for (name, entry) in rows {
             let folder = selection.folder(&name);
-            if !selection.is_past_end(&name) && selection.matches(&name) && folder != Some(&last_folder) {
+            let is_new = !selection.is_past_end(&name) && selection.matches(&name) && folder != Some(&last_folder);
+            if is_new && (entry.is_some() || is_within_offsets(mount, selection, folder.unwrap_or(&name)).await?) {
                 found.add(selection, &name, Listed::File(entry))?;
                 last_folder = folder.map_or(last_folder, str::to_owned);
             }
@@ -155,9 +157,28 @@ async fn remote_page(
     Ok(cursor.map(|cursor| format!("{last_folder}\n{cursor}")))
 }
 
-/// Whether a name that is before the end may follow one that is past it. A store that walks a tree lists `a/1` and
-/// then `a-1`.
-async fn may_come_later(mount: &Mount, selection: &Selection<'_>, listed: &str) -> Result<bool> {
+/// Whether a folder holds a name between the offsets, one of which may fall inside it.
+async fn is_within_offsets(mount: &Mount, selection: &Selection<'_>, folder: &str) -> Result<bool> {
+    if !selection.start.starts_with(folder) && !selection.end.as_ref().is_some_and(|end| end.starts_with(folder)) {
+        return Ok(true);
+    }
+    let (from, mut cursor) = (folder.max(selection.start).to_owned(), None);
+    let span = Span { prefix: folder.into(), from, is_shallow: false, limit: MAX_PAGE_SIZE as usize };
+    loop {
+        let (rows, next) = mount.list(span.clone(), cursor).await?;
+        if rows.iter().any(|(name, _)| !selection.is_past_end(name)) {
+            return Ok(true);
+        }
+        if next.is_none() || has_ended(mount, selection, &rows).await? {
+            return Ok(false);
+        }
+        cursor = next;
+    }
+}
+
+/// Whether these rows and all later ones are past the end. A store that walks a tree lists `a/1` and then `a-1`.
+async fn has_ended(mount: &Mount, selection: &Selection<'_>, rows: &[Row]) -> Result<bool> {
+    let Some((listed, _)) = rows.first().filter(|(first, _)| selection.is_past_end(first)) else { return Ok(false) };
     for (at, _) in listed.match_indices('/').filter(|(at, _)| *at >= selection.prefix.len()) {
         let (stem, folder) = (&listed[..at], &listed[..=at]);
         if !selection.is_past_end(stem) {
@@ -165,11 +186,11 @@ async fn may_come_later(mount: &Mount, selection: &Selection<'_>, listed: &str) 
             let (rows, more) = mount.list(span, None).await?;
             let is_unsure = more.is_some() && rows.last().is_none_or(|(last, _)| last.as_str() <= folder);
             if is_unsure || rows.iter().any(|(name, _)| stem < name.as_str() && name.as_str() < folder) {
-                return Ok(true);
+                return Ok(false);
             }
         }
     }
-    Ok(false)
+    Ok(true)
 }
 
 impl Found {

@@ -100,12 +100,16 @@ impl Passthrough {
     }
 
     /// A store that walks a tree lists `a/1` before `a-1`, which sorts ahead of it. So a listing from `a-1` has to start
-    /// at `a`, if there is such a folder.
+    /// at `a`, if there is such a folder. So does one from `a/`, and a shallow one from `a/1`.
     async fn start<'a>(&self, span: &'a Span) -> io::Result<&'a str> {
-        for (at, _) in span.from.match_indices(|c| c < '/').filter(|(at, _)| *at >= span.prefix.len()) {
+        for (at, mark) in span.from.match_indices(|c| c <= '/').filter(|(at, _)| *at >= span.prefix.len()) {
             let stem = &span.from[..at];
-            let is_folder_name = is_file_name(stem) && !stem.ends_with('/');
-            if is_folder_name && self.unless_empty(format!("{}{stem}/", self.files.prefix)).await?.is_some() {
+            let is_start = match mark {
+                "/" => span.is_shallow || at + 1 == span.from.len(),
+                _ if !is_file_name(stem) || stem.ends_with('/') => false,
+                _ => self.unless_empty(format!("{}{stem}/", self.files.prefix)).await?.is_some(),
+            };
+            if is_start {
                 return Ok(stem);
             }
         }
@@ -137,6 +141,8 @@ impl Passthrough {
 fn just_before(name: &str) -> String {
     let mut before = name.to_owned();
     let lower = before.pop().and_then(|last| ('\0'..last).next_back()).filter(|lower| !lower.is_control());
+    // SeaweedFS is confused by a name with an empty part.
+    let lower = lower.map(|it| if it == '/' && (before.is_empty() || before.ends_with('/')) { '.' } else { it });
     before.extend(lower.into_iter().flat_map(|lower| [lower, char::MAX]));
     before
 }
