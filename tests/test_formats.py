@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import lzma
 import sqlite3
 import sys
 import tarfile
@@ -46,8 +47,9 @@ def test_resources_and_objects_are_as_they_were(opened):
     server, recorded = opened
     for path, before in recorded["reads"].items():
         if path in AZURE:
-            # The control plane is on its way back up.
-            before = {key: it for key, it in before.items() if key not in ["state", "errors", "etag", "updateTime"]}
+            # The control plane is on its way back up, and a copy's has a port of its own.
+            changing = ["state", "errors", "etag", "updateTime", "endpoint"]
+            before = {key: it for key, it in before.items() if key not in changing}
         now = server.call("POST" if path.endswith("IamPolicy") else "GET", path)
         now = json.loads(json.dumps(now).replace(server.endpoint, recorded["endpoint"]))
         assert as_far_as(now, before) == before, path
@@ -82,6 +84,16 @@ def test_unfinished_work_is_taken_up_and_not_repeated(opened):
     assert server.result(later["jobId"]).split() == ["30"]
 
 
+def test_the_catalog_leads_to_the_folder_that_it_is_in_now(opened):
+    server, recorded = opened
+    # The first format's only table is on gs://.
+    managed = recorded.get("managed", {})
+    queries = ["DESCRIBE DATABASE default", *managed]
+    output = server.result(server.submit("running", {"sparkSqlJob": {"queryList": {"queries": queries}}}))
+    assert f"file:{server.data_dir}/clusters/metastore.local.us-central1.lake/warehouse" in output
+    assert "hearth-fixture" not in output and all(answer in output.split() for answer in managed.values())
+
+
 @pytest.mark.parametrize("ending", ["store.close()", "os._exit(0)"], ids=["stopped", "killed"])
 def test_a_newer_format_is_refused_untouched(tmp_path, ending):
     unpack(FIXTURES[-1], tmp_path)
@@ -102,6 +114,14 @@ def test_a_newer_format_is_refused_untouched(tmp_path, ending):
     assert refusal.returncode == 1 and "has format 9999" in refusal.stderr and "upgrade Hearth" in refusal.stderr
     after = files()
     assert [name for name in before | after if before.get(name) != after.get(name)] == []
+
+
+def test_a_backup_of_the_first_format_restores(tmp_path):
+    (tmp_path / "backup.tar").write_bytes(lzma.decompress((ROOT / "tests/fixtures/backup-1.tar.xz").read_bytes()))
+    run([HEARTH, "restore", tmp_path / "backup.tar", "--data-dir", tmp_path / "state"], OUTSIDE)
+    with closing(Server(tmp_path)) as server:
+        assert server.download("gs://tests/kept") == b"from the first format"
+        server.succeeded(server.call("POST", f"{REGION}/clusters/running:stop", {}))
 
 
 def test_todays_format_has_a_fixture(tmp_path):

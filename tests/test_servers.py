@@ -60,6 +60,8 @@ def test_a_forgotten_servers_job_fails_and_its_cluster_moves(servers, tmp_path):
     first.create_cluster("home", SINGLE_NODE)
     job = second.submit("home", {**gated(first, tmp_path, "lost"), "scheduling": {"maxFailuresPerHour": 5}})
     second.wait_for_output(job, "at the gate")
+    lacking = f"lacks the tables and HDFS of {REGION}/clusters/home, which are on the host of the server at"
+    assert f"{lacking} {first.endpoint}" in second.hearth("backup", tmp_path / "backup.tar").stderr
     assert "may be running" in second.refusal("DELETE", f"/hearth/admin/servers/{server_id(first)}")[1]
 
     first.process.send_signal(signal.SIGSTOP)
@@ -112,6 +114,8 @@ def test_a_stopped_leader_hands_over_and_a_copy_of_a_folder_ends_the_original(se
     assert 'this one has "--bucket lake"' in first.log()
 
     shutil.copytree(second.data_dir, tmp_path / "copy/state")
+    # As on another host, from where the original cannot be seen.
+    (second.data_dir / "token").unlink()
     with closing(Server(tmp_path / "copy", *second.flags, database=second.own_env["HEARTH_DATABASE"])):
         assert second.process.wait(timeout=60) == 1 and "a copy of its state folder" in second.log()
 

@@ -1,25 +1,22 @@
 //! The routes for server admins: tokens, the audit log, servers, backups and stopping.
 
 use std::collections::HashMap;
-use std::path::Path;
 
 use axum::Json;
 use axum::body::Body;
 use axum::response::IntoResponse;
 use hearth_aip::{Error, Result};
 use hearth_gateway::{Caller, Mount, error_response, unserved};
-use http::header::{CACHE_CONTROL, CONTENT_TYPE};
+use http::header::CACHE_CONTROL;
 use http::{Request, Response};
 use percent_encoding::percent_decode_str;
 use serde_json::json;
 
 use crate::audit::Deed;
-use crate::{Control, rights, team, tokens, wind_down};
+use crate::{Control, backup, rights, team, tokens, wind_down};
 
 const ROOT: &str = "/hearth/admin/";
 const MAX_BODY_BYTES: usize = 256 << 10;
-/// The files and folders of the state folder that hold its keys.
-const KEYS: [&str; 3] = ["token", "proxy", "tls"];
 
 pub(crate) struct AdminMount(pub Control);
 
@@ -83,28 +80,7 @@ async fn answer(control: &Control, caller: Caller, request: Request<Body>) -> Re
             control.close();
             Ok(json!({}))
         }
-        _ => return back_up(control, &deed).await,
+        _ => return backup::answer(control, &deed).await,
     };
     Ok(Json(answer?).into_response())
-}
-
-/// It is noted although it changes nothing, since it holds every secret.
-async fn back_up(control: &Control, deed: &Deed) -> Result<Response<Body>> {
-    control.note(deed, "OK").await?;
-    let folder = control.options.folder.clone();
-    let keys = tokio::task::spawn_blocking(move || folder.map_or(Ok(Vec::new()), |folder| read_keys(&folder)));
-    let keys = keys.await.map_err(Error::internal)?.map_err(Error::internal)?;
-    Ok(([(CONTENT_TYPE, "application/x-tar")], Body::from_stream(control.config.storage.back_up(keys))).into_response())
-}
-
-fn read_keys(folder: &Path) -> std::io::Result<Vec<(String, Vec<u8>)>> {
-    let mut names = Vec::from(KEYS.map(str::to_owned));
-    for inner in KEYS.into_iter().filter(|name| folder.join(name).is_dir()) {
-        for entry in std::fs::read_dir(folder.join(inner))? {
-            names.push(format!("{inner}/{}", entry?.file_name().display()));
-        }
-    }
-    // The others are made from these when they are needed.
-    names.retain(|name| folder.join(name).is_file() && !name.contains('-') && !name.contains("/."));
-    names.into_iter().map(|name| std::fs::read(folder.join(&name)).map(|content| (name, content))).collect()
 }

@@ -4,9 +4,11 @@
 mod acting;
 mod admin;
 mod admission;
+mod arrival;
 mod audit;
 mod auth;
 mod azure;
+mod backup;
 mod batches;
 mod bound_tokens;
 mod clock;
@@ -62,12 +64,14 @@ use hearth_storage::Storage;
 use hearth_store::{Key, Store};
 use tokio_util::sync::CancellationToken;
 
+pub use arrival::Arrival;
 pub use auth::{OWNER, loopback_token, new_secret};
+pub use backup::LEFT_OUT;
 pub use hearth_engines::Host;
 use ids::new_uuid;
 pub use installs::STARTED_FOR;
 pub use sessions::Session;
-pub use team::{Member, database_id, prepare_restored};
+pub use team::{Member, database_id, prepare_restored, reserve_restored};
 pub use warm::WarmStarts;
 pub use workflows::Abandoned;
 

@@ -33,6 +33,9 @@ pub(crate) fn driver(cluster: &ClusterContext, job: &JobContext, workload: &Work
         .get(&Service::Metastore)
         .map_or(Catalog::Embedded(&folder.path), |&port| Catalog::Served { port });
     let mut hive = site::hive(cluster, catalog, &temporary);
+    // Hive sets up its authorizer, which Spark never asks, at the first need of a user's name. That replaces the
+    // metastore's client, and so closes it under a call that is listing partitions (HIVE-24404).
+    hive.insert("hive.internal.ss.authz.settings.applied.marker".into(), "true".into());
     // Pods share no disk.
     if job.pods.is_some() && !cluster.section("hive").contains_key(site::WAREHOUSE) {
         hive.insert(site::WAREHOUSE.into(), format!("{}/warehouse", job.storage_folder));

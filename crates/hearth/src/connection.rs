@@ -168,7 +168,9 @@ impl Hosted {
             "{} has processes, and its store is elsewhere; start `hearth serve` with its --database",
             folders.data.display()
         );
-        let listen = lock.last_address.filter(is_free).unwrap_or((Ipv4Addr::LOCALHOST, 0).into());
+        // In a copy it is the original's, whose jobs would then write to the copy.
+        let last_address = lock.last_address.filter(|_| !crate::home::was_elsewhere(&folders.data));
+        let listen = last_address.filter(is_free).unwrap_or((Ipv4Addr::LOCALHOST, 0).into());
         let settings = Settings {
             network: Network::plain(listen),
             kubernetes: Default::default(),

@@ -9,6 +9,7 @@ mod down;
 mod engines;
 mod env;
 mod folders;
+mod home;
 mod java;
 mod logs;
 mod node_config;

@@ -19,6 +19,7 @@ use tracing_subscriber::prelude::*;
 
 use crate::env::outer;
 use crate::folders::{Folders, ServerLock};
+use crate::home::Home;
 use crate::say;
 use crate::serve::database::Database;
 use crate::serve::network::Network;
@@ -84,6 +85,7 @@ impl Server {
 
         folders.refuse_unfinished_restore()?;
         let store = settings.database.open(folders).await?;
+        let home = Home::examine(folders, &store, &settings).await?;
         let (id, flags) = (settings.database.enrol(&store, folders).await?, settings.shared_flags());
         let shim = vec![std::env::current_exe()?.into(), "shim".into()];
         let (host, units) = (host()?, folders.private_folder("units")?);
@@ -109,6 +111,7 @@ impl Server {
         let control = Control::with_options(config, Options { warm, folder: Some(folders.data.clone()), ..options });
         control.check_targets().await?;
         control.join().await?;
+        home.settle(folders, &control).await?;
         control.settle_restored().await?;
         let limits = service.map(service::Options::limits).unwrap_or_default();
         let proxy =

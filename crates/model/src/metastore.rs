@@ -100,6 +100,12 @@ impl Metastore {
         }
     }
 
+    /// Has it start anew, on a new port.
+    pub fn forget_process(&mut self) {
+        let private = &mut self.private;
+        (private.serial, private.port, private.ready, private.failures) = (private.serial + 1, None, false, 0);
+    }
+
     /// The cause of its repeated failure. It is tried again once its present users have gone.
     pub fn given_up(&self) -> Option<String> {
         let (_, cause) = self.private.failure.as_ref().filter(|_| self.private.failures >= MAX_FAILURES)?;

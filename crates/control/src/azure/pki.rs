@@ -19,9 +19,13 @@ use sha2::{Digest, Sha256};
 
 type Outcome<T> = Result<T, Box<dyn Error + Send + Sync>>;
 
-/// Writes those that last as long as the cluster, and returns its authority in PEM.
+/// Writes those that last as long as the cluster, unless they came with its data, and returns its authority in PEM.
 pub(super) fn create(folder: &Path) -> Outcome<String> {
     let folder = &folder.join("pki");
+    // It is written last.
+    if fs::metadata(folder.join("encryption.json")).is_ok_and(|file| file.len() > 0) {
+        return Ok(fs::read_to_string(folder.join("ca.crt"))?);
+    }
     fs::create_dir_all(folder)?;
     let (authority, certificate) = authority(folder, "ca")?;
     issue(folder, "controller-manager", &authority, subject("system:kube-controller-manager", None, Vec::new())?)?;

@@ -17,8 +17,8 @@ use serde_json::{Value, json};
 use super::SERVER;
 use super::leases::{DATABASE, HEARTBEAT, LEASE};
 use super::ledger::{NAMESPACE, POD};
-use crate::Control;
 use crate::records::{Record, Stored, is_conflict, store_error, tag};
+use crate::{Control, arrival};
 
 /// The kind of a document that says that the store was restored, and no server has seen to that yet.
 const RESTORED: &str = "restored";
@@ -45,6 +45,13 @@ pub async fn prepare_restored(store: &Store) -> Result<()> {
     store.commit(writes).await.map(drop).map_err(store_error)
 }
 
+/// Has the restored clusters go to the server whose folder has their files, by letting no other start before it.
+pub async fn reserve_restored(store: &Store, server: &str) -> Result<()> {
+    let mark = store.get(RESTORED, "").await.map_err(store_error)?;
+    let writes = mark.map(|mark| Write::Put(Document { body: server.to_owned(), ..mark }));
+    store.commit(Vec::from_iter(writes)).await.map(drop).map_err(store_error)
+}
+
 /// Hands a dead server's resources to this one. If it is interrupted, it can be done again.
 pub(crate) async fn forget(control: &Control, id: &str) -> Result<Value> {
     let record = control.document(SERVER, id).await?.ok_or_else(|| Error::not_found("Server", id))?;
@@ -67,6 +74,13 @@ impl Control {
     /// Must come before any request or pass.
     pub async fn settle_restored(&self) -> Result<()> {
         let Some(mark) = self.document(RESTORED, "").await? else { return Ok(()) };
+        if !mark.body.is_empty() && self.team.as_ref().is_some_and(|team| team.member.id != mark.body) {
+            return Err(Error::precondition(format!(
+                "the database has just been restored, and its clusters' files are in the state folder of server {}; \
+                 start that one first",
+                mark.body
+            )));
+        }
         // Of servers that start together, none may go on once another has finished, and taken new work.
         let fenced = self.fenced((mark.key(), mark.version));
         fenced.abandon(None, "The server was restored from a backup that was made before it ended.").await?;
@@ -84,7 +98,7 @@ impl Control {
                 query.tags.insert(0, (tag::ACTIVITY.to_owned(), tag::ACTIVE.to_owned()));
             }
             for document in self.documents(query).await? {
-                while let Err(error) = self.abandon_one(&document.key(), cause).await {
+                while let Err(error) = self.abandon_one(&document.key(), host.is_some(), cause).await {
                     if !is_conflict(&error) {
                         return Err(error);
                     }
@@ -97,18 +111,23 @@ impl Control {
         Ok(())
     }
 
-    async fn abandon_one(&self, key: &Key, cause: &str) -> Result<()> {
+    async fn abandon_one(&self, key: &Key, has_lost_files: bool, cause: &str) -> Result<()> {
         let Some(document) = self.document(&key.kind, &key.name).await? else { return Ok(()) };
         let mut document = match key.kind.as_str() {
             Job::KIND => amended::<Job>(&document, |job| job.abort(cause.to_owned()))?,
             Batch::KIND => amended::<Batch>(&document, |batch| batch.abort(cause.to_owned()))?,
             Application::KIND => amended::<Application>(&document, |application| application.abort(cause.to_owned()))?,
             Workflow::KIND => amended::<Workflow>(&document, |workflow| workflow.cancel())?,
-            // It starts again with new keys, and empty.
-            ControlPlane::KIND => amended::<ControlPlane>(&document, |cluster| cluster.private.ports = None)?,
+            // Without its files, it starts again with new keys, and empty.
+            ControlPlane::KIND => amended::<ControlPlane>(&document, |cluster| {
+                cluster.forget_processes(self.clock.now());
+                cluster.forget_address();
+            })?,
+            Metastore::KIND => amended::<Metastore>(&document, |metastore| arrival::detach_metastore(metastore))?,
             Cluster::KIND => amended::<Cluster>(&document, |cluster| {
-                cluster.private.prepared = false;
-                if !cluster.steps().is_empty() {
+                arrival::detach_cluster(cluster);
+                cluster.forget_preparation();
+                if has_lost_files && !cluster.steps().is_empty() {
                     let why =
                         "What its initialization installed is gone with its host. Delete it, and create it again.";
                     cluster.stamps.insert(tag::LOST.to_owned(), why.to_owned());

@@ -13,7 +13,7 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 pub(crate) use abandon::forget;
-pub use abandon::prepare_restored;
+pub use abandon::{prepare_restored, reserve_restored};
 pub use leases::database_id;
 pub(crate) use leases::list;
 pub(crate) use ledger::TAKEOVER;

@@ -34,15 +34,16 @@ pub async fn back_up(folders: &Folders, file: &Path) -> Result<()> {
         draft.write_all(&part).with_context(unwritable)?;
     }
     draft.as_file().sync_all().with_context(unwritable)?;
-    Storage::check_backup(draft.path()).await?;
+    let mut files = Storage::check_backup(draft.path()).await?;
     let size = draft.persist_noclobber(file).with_context(unwritable)?.metadata()?.len();
     say(format_args!("Wrote {} ({}). It holds the server's secrets.", file.display(), indicatif::HumanBytes(size)));
+    name_what_is_left_out(&mut files);
     Ok(())
 }
 
 pub async fn restore(folders: &Folders, options: RestoreOptions) -> Result<()> {
     let (file, folder) = (&options.file, folders.data.display());
-    let keys = Storage::check_backup(file).await?;
+    let mut keys = Storage::check_backup(file).await?;
     let is_used = |entry: std::io::Result<fs::DirEntry>| {
         !entry.is_ok_and(|it| ["locks", "lost+found"].iter().any(|name| it.file_name() == *name))
     };
@@ -57,19 +58,33 @@ pub async fn restore(folders: &Folders, options: RestoreOptions) -> Result<()> {
 
     let storage = options.storage.open(store.clone(), folders).await?;
     folders.write_private(RESTORING, b"")?;
-    storage.restore(file).await?;
+    let clusters = folders.private_folder("clusters")?;
+    storage.restore(file, &clusters).await?;
     hearth_control::prepare_restored(&store).await?;
-    let is_shared = database.enrol(&store, folders).await?.is_some();
+    let server = database.enrol(&store, folders).await?;
+    if let Some(server) = &server
+        && clusters.read_dir()?.next().is_some()
+    {
+        hearth_control::reserve_restored(&store, server).await?;
+    }
+    name_what_is_left_out(&mut keys);
     for (name, content) in keys {
         name.rsplit_once('/').map(|(inner, _)| folders.private_folder(inner)).transpose()?;
         folders.write_private(&name, &content)?;
     }
     fs::remove_file(folders.data.join(RESTORING))?;
     say(format_args!("Restored into {folder}. Work that was unfinished in the backup will fail, and not run again."));
-    if is_shared && options.storage.is_in_state_folder() {
+    if server.is_some() && options.storage.is_in_state_folder() {
         say(
             "Objects are in that folder, where a second server cannot reach them. For several, restore with --objects.",
         );
     }
     Ok(())
+}
+
+/// Also takes that list out of the backup's small files.
+fn name_what_is_left_out(files: &mut Vec<(String, Vec<u8>)>) {
+    for (_, list) in files.extract_if(.., |(name, _)| name == hearth_control::LEFT_OUT) {
+        String::from_utf8_lossy(&list).lines().for_each(|line| say(format_args!("The backup lacks {line}.")));
+    }
 }

@@ -73,6 +73,17 @@ pub fn has_own_store(folders: &Folders) -> bool {
 }
 
 impl Database {
+    /// Where it is, unless that is in the state folder.
+    pub fn outside(&self, folders: &Folders) -> Option<String> {
+        match self {
+            Self::Sqlite(file) => {
+                let file = std::path::absolute(file).ok().filter(|file| !file.starts_with(&folders.data))?;
+                Some(file.display().to_string())
+            }
+            Self::Postgres(address) => Some(address.to_string()),
+        }
+    }
+
     pub async fn open(&self, folders: &Folders) -> Result<Store> {
         let store = match self {
             Self::Sqlite(file) => {

@@ -39,6 +39,7 @@ public final class Metastore {
     // Java assumes that an inherited socket blocks, and only a change of mode makes that true.
     listener.configureBlocking(false).configureBlocking(true);
     HiveConf conf = new HiveConf(HiveMetaStore.HMSHandler.class);
+    MetastoreMove.apply(conf);
     MetastoreTemplate.apply(conf);
     long maxMessage = conf.getLongVar(HiveConf.ConfVars.METASTORESERVERMAXMESSAGESIZE);
     new TThreadPoolServer(

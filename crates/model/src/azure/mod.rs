@@ -119,6 +119,20 @@ impl ControlPlane {
         }
     }
 
+    /// Has every daemon start anew.
+    pub fn forget_processes(&mut self, now: SystemTime) {
+        (self.private.daemons, self.private.deadline) = (BTreeMap::new(), None);
+        if self.public.state() == State::Running {
+            self.enter(State::Degraded, vec!["The control plane is starting".to_owned()], now);
+        }
+    }
+
+    /// For a copy of a cluster, whose original has the ports.
+    pub fn forget_address(&mut self) {
+        self.private.ports = None;
+        self.public.endpoint.clear();
+    }
+
     pub fn enter(&mut self, state: State, errors: Vec<String>, now: SystemTime) {
         let errors = errors.into_iter().map(|message| hearth_api::multicloud::AzureClusterError { message }).collect();
         let before = self.public.clone();

@@ -170,6 +170,20 @@ impl Cluster {
         history.drain(..history.len().saturating_sub(STATUS_HISTORY));
     }
 
+    /// Has every daemon start anew, on new ports.
+    pub fn forget_processes(&mut self) {
+        let private = &mut self.private;
+        private.nodes.iter_mut().for_each(|node| node.daemon = Default::default());
+        (private.services, private.metastore_port, private.master_url) = (BTreeMap::new(), None, None);
+        private.initializing = None;
+    }
+
+    /// Has the cluster's folder set up again, and every node initialized again.
+    pub fn forget_preparation(&mut self) {
+        self.private.prepared = false;
+        self.private.nodes.iter_mut().for_each(|node| node.initialized = 0);
+    }
+
     /// The cluster as a finished operation holds it.
     pub fn as_operation_result(&self) -> dataproc::Cluster {
         let mut copy = self.clone();

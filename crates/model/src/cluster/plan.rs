@@ -206,10 +206,7 @@ impl Cluster {
     }
 
     fn come_to_rest(&mut self, state: State, outcome: Result<(), String>, pass: &mut Pass) {
-        let private = &mut self.private;
-        private.nodes.iter_mut().for_each(|node| node.daemon = Daemon::default());
-        (private.services, private.metastore_port, private.master_url) = (BTreeMap::new(), None, None);
-        private.initializing = None;
+        self.forget_processes();
         self.enter(state, outcome.as_ref().err().map_or("", String::as_str), pass.now);
         pass.plan.finished = Some(outcome);
     }

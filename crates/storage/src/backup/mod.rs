@@ -6,9 +6,11 @@
 //! | `files/NAME` | The caller's small files |
 //! | `documents/N.jsonl` | The store's documents as of one instant, one on each line |
 //! | `blobs/ID` | The bytes of each object |
+//! | `clusters/PATH` | The caller's tree of folders and plain files. Format 1 has none |
 //! | `end.json` | The counts, and the SHA-256 of every byte before this entry |
 
 mod read;
+mod tree;
 mod write;
 
 use std::collections::BTreeMap;
@@ -20,7 +22,7 @@ use sha2::{Digest, Sha256};
 
 use crate::{holds, horizon, mount, names, ownership, resumable};
 
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 const HEADER: &str = "hearth-backup.json";
 const END: &str = "end.json";
 const BLOCK_BYTES: usize = 512;
@@ -65,16 +67,21 @@ fn is_file_name(name: &str) -> bool {
 }
 
 fn entry_head(name: &str, size: u64, time: u64) -> io::Result<[u8; BLOCK_BYTES]> {
-    let mut head = tar::Header::new_gnu();
+    let mut head = unnamed_head(tar::EntryType::Regular, size, time);
     head.set_path(name)?;
-    head.set_entry_type(tar::EntryType::Regular);
+    head.set_cksum();
+    Ok(*head.as_bytes())
+}
+
+fn unnamed_head(kind: tar::EntryType, size: u64, time: u64) -> tar::Header {
+    let mut head = tar::Header::new_gnu();
+    head.set_entry_type(kind);
     head.set_size(size);
-    head.set_mode(0o600);
+    head.set_mode(if kind.is_dir() { 0o700 } else { 0o600 });
     head.set_uid(0);
     head.set_gid(0);
     head.set_mtime(time);
-    head.set_cksum();
-    Ok(*head.as_bytes())
+    head
 }
 
 fn padding(size: u64) -> usize {

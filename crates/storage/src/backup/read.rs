@@ -3,15 +3,16 @@
 use std::collections::HashMap;
 use std::fmt::Display;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use hearth_store::{Document, FORMAT_VERSION};
 use sha2::{Digest, Sha256};
 use tokio::fs::File;
-use tokio::io::{AsyncReadExt, BufReader};
+use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
 
 use super::{
     BLOCK_BYTES, Counts, END, FORMAT, HEADER, Header, LEFT_OUT, Line, MAX_HELD_BYTES, ending, is_file_name, padding,
+    tree,
 };
 use crate::appender::BUFFER_BYTES;
 use crate::catalog::{Catalog, OBJECTS, Object, Stored};
@@ -26,9 +27,9 @@ impl Storage {
         Archive::open(path).await?.read(None).await
     }
 
-    /// Loads a backup into a new database and place. Damage shows only as it is read, so check the backup first: after
-    /// a restore that stops half way, the database is refused.
-    pub async fn restore(&self, path: &Path) -> Result<(), Error> {
+    /// Loads a backup into a new database and place, and its tree into the empty folder `tree`. Damage shows only as it
+    /// is read, so check the backup first: after a restore that stops half way, the database is refused.
+    pub async fn restore(&self, path: &Path, tree: &Path) -> Result<(), Error> {
         let catalog = self.own_catalog();
         let archive = Archive::open(path).await?;
         let mut present = catalog.store.snapshot();
@@ -38,7 +39,7 @@ impl Storage {
             }
         }
         catalog.set_stage(Stage::Restoring).await?;
-        archive.read(Some(&catalog)).await?;
+        archive.read(Some((&catalog, tree))).await?;
         catalog.set_stage(Stage::Settled).await
     }
 }
@@ -51,6 +52,8 @@ struct Archive {
 
 struct Head {
     name: String,
+    /// The name's own bytes, which need not be UTF-8.
+    path: Vec<u8>,
     size: u64,
     block: tar::Header,
 }
@@ -76,13 +79,21 @@ impl Archive {
     }
 
     /// Documents come before their blobs, so a sweep beside a restore finds no orphan.
-    async fn read(mut self, target: Option<&Catalog>) -> Result<Files> {
+    async fn read(mut self, target: Option<(&Catalog, &Path)>) -> Result<Files> {
+        let ((target, folder), mut layout) = (target.unzip(), tree::Layout::default());
         let (mut counts, mut files, mut awaited) = (Counts::default(), Vec::new(), HashMap::new());
         let mut room = MAX_HELD_BYTES;
         loop {
             let digest = self.digest.clone();
             let head = self.head().await?;
+            let unsafe_entry = || damaged(format!("it has the unexpected or unsafe entry {:?}", head.name));
             match head.name.split_once('/') {
+                Some((tree::NAME, _)) => {
+                    let is_folder = head.block.entry_type().is_dir();
+                    let path = layout.admit(&head.path, is_folder, head.size).ok_or_else(unsafe_entry)?;
+                    self.member(&head, folder.map(|folder| folder.join(path))).await?;
+                }
+                _ if !head.block.entry_type().is_file() => return Err(unsafe_entry()),
                 Some(("files", name)) if is_file_name(name) => {
                     files.push((name.to_owned(), self.content(&head, room).await?));
                     room -= head.size;
@@ -109,24 +120,35 @@ impl Archive {
                         false => Ok(files),
                     };
                 }
-                _ => return Err(damaged(format!("it has the unexpected or unsafe entry {:?}", head.name))),
+                _ => return Err(unsafe_entry()),
             }
         }
     }
 
     async fn head(&mut self) -> Result<Head> {
+        let mut head = self.block().await?;
+        if head.block.entry_type().is_gnu_longname() {
+            let mut path = self.content(&head, tree::MAX_PATH_BYTES).await?;
+            path.pop_if(|last| *last == 0);
+            head = Head { name: String::from_utf8_lossy(&path).into_owned(), path, ..self.block().await? };
+        }
+        if !(head.block.entry_type().is_file() || head.block.entry_type().is_dir()) {
+            return Err(damaged(format!("its entry {:?} is not a plain file or a folder", head.name)));
+        }
+        Ok(head)
+    }
+
+    async fn block(&mut self) -> Result<Head> {
         let mut block = tar::Header::new_old();
         self.fill(&mut block.as_mut_bytes()[..BLOCK_BYTES]).await?;
-        let name = String::from_utf8_lossy(&block.path_bytes()).into_owned();
-        if !block.entry_type().is_file() {
-            return Err(damaged(format!("its entry {name:?} is not a plain file")));
-        }
-        Ok(Head { name, size: block.entry_size().map_err(|_| damaged("an entry has no size"))?, block })
+        let (path, size) = (block.path_bytes().into_owned(), block.entry_size());
+        let name = String::from_utf8_lossy(&path).into_owned();
+        Ok(Head { name, path, size: size.map_err(|_| damaged("an entry has no size"))?, block })
     }
 
     async fn content(&mut self, head: &Head, limit: u64) -> Result<Vec<u8>> {
         if head.size > limit {
-            return Err(damaged(format!("its entry {:?} passes the limit of {MAX_HELD_BYTES} bytes", head.name)));
+            return Err(damaged(format!("its entry {:?} passes the limit of {limit} bytes", head.name)));
         }
         let mut content = vec![0; head.size as usize + padding(head.size)];
         self.fill(&mut content).await?;
@@ -139,19 +161,40 @@ impl Archive {
             Some(catalog) => Some(catalog.blobs.create(id).await?),
             None => None,
         };
-        let (mut buffer, mut left) = (vec![0; size.min(BUFFER_BYTES as u64) as usize], size);
-        while left > 0 {
-            let piece = &mut buffer[..left.min(BUFFER_BYTES as u64) as usize];
-            self.fill(piece).await?;
+        let mut left = size;
+        while let Some(piece) = self.piece(&mut left).await? {
             if let Some(sink) = &mut sink {
-                sink.write(piece).await?;
+                sink.write(&piece).await?;
             }
-            left -= piece.len() as u64;
         }
         if let Some(sink) = sink {
             sink.finish().await?;
         }
         self.fill(&mut vec![0; padding(size)]).await
+    }
+
+    async fn member(&mut self, head: &Head, target: Option<PathBuf>) -> Result<()> {
+        let mut file = match target {
+            Some(target) => tree::create(&target, head.block.entry_type().is_dir()).await?,
+            None => None,
+        };
+        let mut left = head.size;
+        while let Some(piece) = self.piece(&mut left).await? {
+            if let Some(file) = &mut file {
+                file.write_all(&piece).await?;
+            }
+        }
+        if let Some(file) = file {
+            tree::finish(file, head.block.mtime().map_err(damaged)?).await?;
+        }
+        self.fill(&mut vec![0; padding(head.size)]).await
+    }
+
+    async fn piece(&mut self, left: &mut u64) -> Result<Option<Vec<u8>>> {
+        let mut piece = vec![0; (*left).min(BUFFER_BYTES as u64) as usize];
+        self.fill(&mut piece).await?;
+        *left -= piece.len() as u64;
+        Ok(Some(piece).filter(|piece| !piece.is_empty()))
     }
 
     async fn fill(&mut self, buffer: &mut [u8]) -> Result<()> {
@@ -172,7 +215,9 @@ fn documents(lines: &[u8], awaited: &mut HashMap<String, u64>) -> Result<Vec<Doc
         let is_sound = match document.kind.as_str() {
             OBJECTS => Stored::<Object>::read(&document).is_ok_and(|object| {
                 horizon::begun(&object.blob).is_some()
-                    && awaited.insert(object.blob.clone(), object.content.size).is_none()
+                    && awaited
+                        .insert(object.blob.clone(), object.content.size)
+                        .is_none_or(|it| it == object.content.size)
             }),
             kind => !LEFT_OUT.contains(&kind),
         };

@@ -3,19 +3,23 @@
 //! The hold is committed before the snapshot is taken, and a server looks for holds after the commit that frees a
 //! blob. So any blob that the snapshot names is freed by a commit that is followed by a sight of the hold.
 
+use std::collections::HashSet;
 use std::io;
+use std::path::Path;
 use std::time::Duration;
 
 use bytes::Bytes;
 use futures::{Stream, TryStreamExt};
 use jiff::Timestamp;
 use sha2::{Digest, Sha256};
+use tokio::io::AsyncReadExt;
 use tokio::sync::mpsc;
 
 use super::{
     Counts, FORMAT, HEADER, Header, LEFT_OUT, Line, MAX_FILE_NAME_BYTES, MAX_HELD_BYTES, ending, entry_head,
-    is_file_name, padding,
+    is_file_name, padding, tree,
 };
+use crate::appender::BUFFER_BYTES;
 use crate::catalog::{Catalog, OBJECTS, Object, Stored};
 use crate::holds::{self, Purpose};
 use crate::{Error, Result, Storage};
@@ -26,10 +30,15 @@ const DOCUMENT_BYTES_PER_ENTRY: usize = 1 << 20;
 const MAX_STALL: Duration = Duration::from_secs(600);
 
 impl Storage {
-    /// The backup's bytes. One that cannot be completed ends in an error, without its closing entry.
-    pub fn back_up(&self, files: Vec<(String, Vec<u8>)>) -> impl Stream<Item = io::Result<Bytes>> + Send + use<> {
-        let (sender, receiver) = mpsc::channel(PIECES_AHEAD);
-        let task = tokio::spawn(hold_and_write(self.own_catalog(), files, sender));
+    /// The backup's bytes. One that cannot be completed ends in an error, without its closing entry. `tree` is a folder
+    /// that nothing is added to or taken from, if it exists, and is dropped once it has been read.
+    pub fn back_up<T: AsRef<Path> + Send + Sync + 'static>(
+        &self,
+        files: Vec<(String, Vec<u8>)>,
+        tree: T,
+    ) -> impl Stream<Item = io::Result<Bytes>> + Send + use<T> {
+        let ((sender, receiver), catalog) = (mpsc::channel(PIECES_AHEAD), self.own_catalog());
+        let task = tokio::spawn(async move { hold_and_write(catalog, files, tree.as_ref(), sender).await });
         futures::stream::try_unfold((receiver, task), |(mut receiver, task)| async move {
             match receiver.recv().await {
                 Some(bytes) => Ok(Some((bytes, (receiver, task)))),
@@ -39,7 +48,12 @@ impl Storage {
     }
 }
 
-async fn hold_and_write(catalog: Catalog, files: Vec<(String, Vec<u8>)>, sender: mpsc::Sender<Bytes>) -> Result<()> {
+async fn hold_and_write(
+    catalog: Catalog,
+    files: Vec<(String, Vec<u8>)>,
+    tree: &Path,
+    sender: mpsc::Sender<Bytes>,
+) -> Result<()> {
     let hold = holds::new_id();
     catalog.keep_hold(&hold, Purpose::Backup).await?;
     let renew = async {
@@ -53,7 +67,7 @@ async fn hold_and_write(catalog: Catalog, files: Vec<(String, Vec<u8>)>, sender:
     };
     let archive = Archive { sender, digest: Sha256::new(), time: Timestamp::now().as_second().unsigned_abs() };
     let written = tokio::select! {
-        written = archive.write(&catalog, files) => written,
+        written = archive.write(&catalog, files, tree) => written,
         never = renew => never,
     };
     if let Err(error) = catalog.release_hold(&hold).await {
@@ -77,7 +91,7 @@ struct Blob {
 }
 
 impl Archive {
-    async fn write(mut self, catalog: &Catalog, files: Vec<(String, Vec<u8>)>) -> Result<()> {
+    async fn write(mut self, catalog: &Catalog, files: Vec<(String, Vec<u8>)>, tree: &Path) -> Result<()> {
         if let Some((name, _)) = files.iter().find(|(name, _)| !is_file_name(name)) {
             return Err(Error::invalid(format!(
                 "{name} is not a relative path of at most {MAX_FILE_NAME_BYTES} bytes"
@@ -98,11 +112,17 @@ impl Archive {
             self.blob(catalog, &blob).await.map_err(failed)?;
             counts.blobs += 1;
         }
+        for path in tree::list(tree).await? {
+            let failed = |error| Error::unavailable(format!("Could not back up {}: {error}", path.display()));
+            self.member(tree, &path).await.map_err(failed)?;
+        }
         self.send(ending(&counts, self.digest.clone(), self.time)?.into()).await
     }
 
     async fn documents(&mut self, catalog: &Catalog, counts: &mut Counts) -> Result<Vec<Blob>> {
         let (mut snapshot, mut lines, mut blobs) = (catalog.store.snapshot(), Vec::new(), Vec::new());
+        // Objects may share their bytes.
+        let mut named = HashSet::new();
         loop {
             let document = snapshot.recv().await.transpose()?;
             if lines.len() >= DOCUMENT_BYTES_PER_ENTRY || (document.is_none() && !lines.is_empty()) {
@@ -111,7 +131,9 @@ impl Archive {
             let Some(document) = document else { return Ok(blobs) };
             if document.kind == OBJECTS {
                 let Object { blob: id, content, .. } = Stored::read(&document)?.record;
-                blobs.push(Blob { id, object: document.name.clone(), size: content.size, crc32c: content.crc32c });
+                if named.insert(id.clone()) {
+                    blobs.push(Blob { id, object: document.name.clone(), size: content.size, crc32c: content.crc32c });
+                }
             }
             if !LEFT_OUT.contains(&document.kind.as_str()) {
                 serde_json::to_writer(&mut lines, &Line(document))?;
@@ -131,6 +153,21 @@ impl Archive {
         }
         if size != blob.size || blob.crc32c.is_some_and(|recorded| recorded != crc32c) {
             return Err(Error::internal("its bytes do not match its checksum; replace or delete it"));
+        }
+        self.send(vec![0; padding(size)].into()).await
+    }
+
+    /// A file that grows meanwhile is taken as far as it went when it was opened.
+    async fn member(&mut self, tree: &Path, path: &Path) -> Result<()> {
+        let mut file = tokio::fs::File::open(tree.join(path)).await?;
+        let metadata = file.metadata().await?;
+        let size = if metadata.is_dir() { 0 } else { metadata.len() };
+        self.send(tree::head(path, &metadata, size)?.into()).await?;
+        let mut left = size;
+        while left > 0 {
+            let mut piece = vec![0; left.min(BUFFER_BYTES as u64) as usize];
+            left -= file.read_exact(&mut piece).await? as u64;
+            self.send(piece.into()).await?;
         }
         self.send(vec![0; padding(size)].into()).await
     }

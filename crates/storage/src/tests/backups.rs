@@ -11,7 +11,11 @@ fn small_files() -> Vec<(String, Vec<u8>)> {
 
 impl Fixture {
     async fn back_up(&self) -> Vec<u8> {
-        self.storage.back_up(small_files()).try_collect::<Vec<_>>().await.unwrap().concat()
+        self.storage.back_up(small_files(), self.tree()).try_collect::<Vec<_>>().await.unwrap().concat()
+    }
+
+    fn tree(&self) -> PathBuf {
+        self.folder.path().join("tree")
     }
 
     fn save(&self, backup: &[u8]) -> PathBuf {
@@ -36,8 +40,8 @@ async fn a_backup_restores_into_another_kind_of_place() {
 
         let path = f.save(&backup);
         assert_eq!(Storage::check_backup(&path).await.unwrap(), small_files());
-        assert!(f.storage.restore(&path).await.unwrap_err().to_string().contains("empty one"));
-        restored.storage.restore(&path).await.unwrap();
+        assert!(f.storage.restore(&path, &f.tree()).await.unwrap_err().to_string().contains("empty one"));
+        restored.storage.restore(&path, &restored.tree()).await.unwrap();
         let restored = restored.another().await;
         assert_eq!(restored.get(&format!("{BUCKET}/o")).await.json()["items"], json!(objects));
         assert_eq!(restored.read("a").await.text(), "long ".repeat(100_000));
@@ -58,7 +62,8 @@ async fn a_backup_is_of_one_instant_while_another_server_replaces_deletes_and_sw
             f.write(name, "0").await;
         }
         // Between any two pieces, the next object in turn moves on a round. So an instant has at most two rounds.
-        let (mut pieces, mut backup, mut step) = (Box::pin(f.storage.back_up(vec![])), Vec::new(), names.len());
+        let (mut pieces, mut backup, mut step) =
+            (Box::pin(f.storage.back_up(vec![], f.tree())), Vec::new(), names.len());
         while let Some(piece) = pieces.next().await {
             backup.extend(piece.unwrap());
             other.write(&names[step % names.len()], &(step / names.len()).to_string()).await;
@@ -66,7 +71,7 @@ async fn a_backup_is_of_one_instant_while_another_server_replaces_deletes_and_sw
             step += 1;
         }
         assert!(step > 3 * names.len());
-        restored.storage.restore(&f.save(&backup)).await.unwrap();
+        restored.storage.restore(&f.save(&backup), &restored.tree()).await.unwrap();
         let mut rounds = Vec::new();
         for name in &names {
             rounds.push(restored.read(name).await.text().parse::<usize>().unwrap());
@@ -95,7 +100,7 @@ async fn a_backup_of_rotten_bytes_fails_and_names_the_object() {
     f.write("a", "1").await;
     let id = f.storage.catalog.blobs.ids().await.unwrap().remove(0);
     std::fs::write(f.folder.path().join("blobs").join(id), "2").unwrap();
-    let error = f.storage.back_up(vec![]).try_collect::<Vec<_>>().await.unwrap_err();
+    let error = f.storage.back_up(vec![], f.tree()).try_collect::<Vec<_>>().await.unwrap_err();
     assert!(error.to_string().contains("gs://data/a"), "{error}");
     assert!(f.storage.catalog.holds(jiff::Timestamp::now()).await.unwrap().is_empty());
 }
@@ -117,13 +122,46 @@ async fn a_backup_that_is_cut_altered_newer_or_unsafe_is_refused() {
         let at = memchr::memmem::find(&backup, old.as_bytes()).unwrap();
         [&backup[..at], new.as_bytes(), &backup[at + old.len()..]].concat()
     };
-    assert!(refusal(&replaced("\"backupFormat\":1", "\"backupFormat\":2")).await.contains("upgrade Hearth"));
+    assert!(refusal(&replaced("\"backupFormat\":2", "\"backupFormat\":3")).await.contains("upgrade Hearth"));
     for name in ["files/../en", "/iles/token", "blobs/../en"] {
         assert!(refusal(&replaced("files/token", name)).await.contains("unsafe entry"), "{name}");
     }
 
     let half = Fixture::empty(Home::StateFolder).await;
-    assert!(half.storage.restore(&f.save(&backup[..backup.len() - 2048])).await.is_err());
+    assert!(half.storage.restore(&f.save(&backup[..backup.len() - 2048]), &half.tree()).await.is_err());
     let reopened = Storage::open(half.storage.own_store.clone(), half.folder.path()).await;
     assert!(reopened.err().unwrap().to_string().contains("did not finish"));
+}
+
+#[tokio::test]
+async fn a_tree_is_restored_with_its_long_names_and_empty_folders_and_cannot_lead_outside() {
+    let (f, restored) = (Fixture::new().await, Fixture::empty(Home::StateFolder).await);
+    let long = PathBuf::from(format!("one/{}/{}", "é".repeat(100), "x".repeat(200)));
+    for folder in [f.tree().join("one/empty"), f.tree().join(long.parent().unwrap()), restored.tree()] {
+        std::fs::create_dir_all(folder).unwrap();
+    }
+    std::fs::write(f.tree().join(&long), "rows".repeat(1000)).unwrap();
+    std::fs::write(f.tree().join("one/plain"), "").unwrap();
+    let backup = f.back_up().await;
+    let mut archive = tar::Archive::new(&backup[..]);
+    assert!(archive.entries().unwrap().any(|entry| entry.unwrap().path().unwrap().ends_with(&long)));
+    restored.storage.restore(&f.save(&backup), &restored.tree()).await.unwrap();
+    assert_eq!(std::fs::read_to_string(restored.tree().join(&long)).unwrap(), "rows".repeat(1000));
+    assert!(restored.tree().join("one/empty").is_dir());
+
+    // Each is refused as it is met, and not only by the checksum at the end.
+    let at = memchr::memmem::find(&backup, b"clusters/one/plain").unwrap();
+    let refusal = async |name: &str, kind: tar::EntryType| {
+        let mut altered = backup.clone();
+        altered[at..at + 100].fill(0);
+        altered[at..at + name.len()].copy_from_slice(name.as_bytes());
+        altered[at + 156] = kind.as_byte();
+        Storage::check_backup(&f.save(&altered)).await.unwrap_err().to_string()
+    };
+    for name in ["clusters/../token", "clusters//etc/x", "clusters/one/../../x", "clusters/none/x", "clusters/one"] {
+        assert!(refusal(name, tar::EntryType::Regular).await.contains("unsafe entry"), "{name}");
+    }
+    for kind in [tar::EntryType::Symlink, tar::EntryType::Link, tar::EntryType::Fifo] {
+        assert!(refusal("clusters/one/plain", kind).await.contains("not a plain file"), "{kind:?}");
+    }
 }

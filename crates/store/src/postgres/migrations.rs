@@ -2,9 +2,10 @@
 
 use tokio_postgres::{Client, GenericClient};
 
+use crate::sqlite::migrations::SAME_SCHEMA;
 use crate::{Error, FORMAT_VERSION};
 
-const STEPS: [&str; FORMAT_VERSION as usize] = [include_str!("schema.sql")];
+const STEPS: [&str; FORMAT_VERSION as usize] = [include_str!("schema.sql"), SAME_SCHEMA];
 
 /// Servers that start together take turns. A newer format is refused before anything is written.
 pub(super) async fn migrate(client: &mut Client) -> Result<(), Error> {

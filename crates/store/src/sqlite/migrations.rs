@@ -4,7 +4,13 @@ use rusqlite::{Connection, TransactionBehavior};
 
 use crate::Error;
 
-const STEPS: &[&str] = &["
+const STEPS: &[&str] = &[SCHEMA, SAME_SCHEMA];
+
+/// Format 2 has the tables of format 1, whose binary must still refuse it: that would remove bytes that several objects
+/// share, and would not keep the state folder's record of where it is.
+pub(crate) const SAME_SCHEMA: &str = "";
+
+const SCHEMA: &str = "
     CREATE TABLE revision (value INTEGER NOT NULL);
     INSERT INTO revision VALUES (0);
     CREATE TABLE documents (
@@ -30,7 +36,7 @@ const STEPS: &[&str] = &["
         PRIMARY KEY (kind, name, tag)
     ) WITHOUT ROWID;
     CREATE INDEX tags_by_value ON tags (kind, tag, value, parent, created, name);
-"];
+";
 
 /// The format that this build writes. It opens every earlier one.
 pub const FORMAT_VERSION: u32 = STEPS.len() as u32;
