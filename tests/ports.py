@@ -1,6 +1,8 @@
-"""The listening sockets of a test's own server, and how each answers a caller that has no secret."""
+"""The listening sockets of a test's own server, and how each answers a caller that has no secret, or is
+another user."""
 
 import json
+import os
 import socket
 import ssl
 import struct
@@ -14,6 +16,7 @@ import psutil
 from .harness import OUTSIDE, ROOT, processes_of, run
 
 UNIX_LISTENING = 1 << 16
+NOBODY = 65534
 
 
 def exchange(port, request, wrap=lambda connection: connection, then_close=False):
@@ -91,6 +94,34 @@ def refuses_shuffle(port):
     return is_401(answer) and b"mapreduce" in answer
 
 
+def call_as(user, port, family=socket.AF_INET):
+    """A socket is the user's who made it. This needs root."""
+    os.seteuid(user)
+    try:
+        connection = socket.socket(family)
+    finally:
+        os.seteuid(0)
+    connection.settimeout(60)
+    connection.connect(("127.0.0.1" if family == socket.AF_INET else "::ffff:127.0.0.1", port))
+    return connection
+
+
+def hangs_up_on(user, port):
+    """Each of these protocols waits for its client to speak first. Java's clients have sockets of either family."""
+    for family in [socket.AF_INET, socket.AF_INET6][: 1 + Path("/proc/net/tcp6").exists()]:
+        with call_as(user, port, family) as connection, suppress(ConnectionResetError):
+            if connection.recv(1):
+                return False
+    return True
+
+
+def only_for_own_user(is_of_kind):
+    def refuses_strangers(port):
+        return is_of_kind(port) and hangs_up_on(NOBODY, port) and is_of_kind(port)
+
+    return refuses_strangers
+
+
 def is_hadoop_rpc(port):
     return b"Hadoop IPC port" in get(port)
 
@@ -107,9 +138,12 @@ def is_block_transfer(port):
     return get(port) == b""
 
 
+def thrift_call(method, arguments=b""):
+    return struct.pack(">Ii", 0x80010001, len(method)) + method + bytes(4) + arguments + bytes(1)
+
+
 def is_metastore(port):
-    call = b"get_all_databases"
-    return b"default" in exchange(port, struct.pack(">Ii", 0x80010001, len(call)) + call + bytes(5), then_close=True)
+    return b"default" in exchange(port, thrift_call(b"get_all_databases"), then_close=True)
 
 
 def refuses_other_users(folder):
@@ -121,6 +155,7 @@ def refuses_other_users(folder):
 def rows(workers):
     """For each process, the manual's rows: how to know one's ports, and how many it has. The first that fits counts."""
     spark_daemon = {"Web pages": (refuses_web, 1), "RPC": (refuses_spark_rpc, 1)}
+    own_users_rpc = only_for_own_user(is_hadoop_rpc)
     return {
         "Server": {"APIs, storage, gateway and proxy": (refuses_api, 1)},
         "Spark master": spark_daemon,
@@ -136,20 +171,20 @@ def rows(workers):
         "Warm JVM": {"Unix socket": (refuses_other_users, 1)},
         "History server": {"Web pages": (refuses_web, 2)},
         "Trino": {"Queries and web pages": (refuses_web, 2)},
-        "Metastore": {"Thrift": (is_metastore, 1)},
+        "Metastore": {"Thrift": (only_for_own_user(is_metastore), 1)},
         "HDFS": {
             # The held port, the name node's, and two for each data node.
             "Web pages and WebHDFS": (refuses_web, 2 + 2 * workers),
-            "RPC of the name node and data nodes": (is_hadoop_rpc, 1 + workers),
-            "Block transfer": (is_block_transfer, workers),
+            "RPC of the name node and data nodes": (own_users_rpc, 1 + workers),
+            "Block transfer": (only_for_own_user(is_block_transfer), workers),
         },
         "YARN": {
             "Web pages": (refuses_web, 3 + workers),
             "RPC of the scheduler and containers": (refuses_hadoop_rpc, 1 + workers),
-            "RPC for clients, administrators, job history and localizers": (is_hadoop_rpc, 4 + workers),
+            "RPC for clients, administrators, job history and localizers": (own_users_rpc, 4 + workers),
             "Shuffle": (refuses_shuffle, workers),
         },
-        "MapReduce master": {"RPC for tasks": (refuses_hadoop_rpc, 1), "RPC for clients": (is_hadoop_rpc, 1)},
+        "MapReduce master": {"RPC for tasks": (refuses_hadoop_rpc, 1), "RPC for clients": (own_users_rpc, 1)},
         "etcd": {"Clients and peers": (refuses_handshake, 2)},
         "Kubernetes API server": {"HTTPS": (refuses_https, 1)},
     }
@@ -226,16 +261,17 @@ def links(folder):
 
 
 def manual():
-    """Whether the manual calls it guarded, for each process and port."""
+    """Whether the manual calls it the server's user's alone, for each process and port."""
     lines = (ROOT / "docs/ports.md").read_text().splitlines()
-    cells = [line.strip("| ").split(" | ") for line in lines if line.startswith("| ")][1:]
-    return {(process, port): not guard.startswith("**Loopback alone**") for process, port, guard in cells}
+    cells = [line.strip("| ").split(" | ") for line in lines if line.count(" | ") == 2][1:]
+    return {(process, port): guard.startswith("[The caller's user]") for process, port, guard in cells}
 
 
 def check_ports(server, workers):
     known = rows(workers)
     probes = {(process, port): probe for process in known for port, (probe, _) in known[process].items()}
-    assert manual() == {row: probe.__name__.startswith("refuses_") for row, probe in probes.items()}
+    assert all(probe.__name__.startswith("refuses_") for probe in probes.values())
+    assert manual() == {row: probe.__name__ == "refuses_strangers" for row, probe in probes.items()}
 
     found = list(listening(server))
     assert {process for process, _ in found} == known.keys()
@@ -246,3 +282,15 @@ def check_ports(server, workers):
         if fits != {name: number for name, (_, number) in own.items()}:
             faults[process] = fits
     assert not faults, json.dumps(faults, indent=1)
+
+
+def exposed_files(server):
+    """What the server's processes work in, or have open for writing, that is in no private folder of its own."""
+    private = [folder for folder in server.data_dir.iterdir() if folder.is_dir() and not folder.stat().st_mode & 0o077]
+    paths = set()
+    for process in own_processes(server):
+        with suppress(psutil.NoSuchProcess):
+            if process.pid != server.process.pid and "shim" not in process.cmdline():
+                paths.add(process.cwd())
+                paths.update(file.path for file in process.open_files() if file.flags & os.O_ACCMODE != os.O_RDONLY)
+    return {path for path in paths if not any(Path(path).is_relative_to(folder) for folder in private)}

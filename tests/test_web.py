@@ -13,7 +13,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from . import leaks
 from .browser import chromium, tab
 from .harness import DIRECT, REGION, processes_of, wait_for
-from .ports import check_ports
+from .ports import check_ports, exposed_files
 from .test_azure import PARENT, SPEC
 
 pytestmark = pytest.mark.full
@@ -248,6 +248,7 @@ def busy(server, pages, tmp_path_factory):
 
 def test_every_port_is_in_the_manual_and_guarded_as_it_says(server, busy):
     check_ports(server, workers=2)
+    assert not exposed_files(server)
     server.wait_for_output(busy[0], "provided token to the AccumulatorServer is not correct")
 
 

@@ -41,6 +41,8 @@ pub struct View {
     pub bubblewrap: PathBuf,
     pub cache: PathBuf,
     pub writable: Vec<PathBuf>,
+    /// The server has the id under which a namespace shows every other user, so its daemons need another to know them.
+    pub is_overflow_user: bool,
 }
 
 #[derive(Deserialize)]
@@ -104,8 +106,10 @@ impl ClusterContext {
         let mut argv = Vec::new();
         let mut add = |words: &[&str]| argv.extend(words.iter().map(ToString::to_string));
         add(&["/bin/sh", "-c", IGNORE_STOP, "sh", &text(&view.bubblewrap), "--unshare-user", "--cap-drop", "ALL"]);
-        if user == User::Root {
+        if user == User::Root || view.is_overflow_user {
             add(&["--uid", "0", "--gid", "0"]);
+        }
+        if user == User::Root {
             // Root's rights over files, and not over mounts.
             ["CAP_CHOWN", "CAP_DAC_OVERRIDE", "CAP_FOWNER"].iter().for_each(|right| add(&["--cap-add", right]));
         }

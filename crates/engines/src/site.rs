@@ -39,6 +39,8 @@ pub(crate) fn core(cluster: &ClusterContext, storage: Option<&StorageAccess>, te
         // Each open file holds a buffer of this size, and heaps here are small.
         ("fs.gs.outputstream.upload.chunk.size", "8388608"),
         ("hadoop.tmp.dir", &text(temporary)),
+        // MapReduce in a driver would run its jars from under /tmp/hadoop, which is whoever's who made it first.
+        ("mapreduce.jobtracker.staging.root.dir", "${hadoop.tmp.dir}/mapred/staging"),
     ]);
     site.extend(hadoop::with_hdfs(cluster, cluster.section("core")));
     site.extend(fixed_connector_settings());

@@ -11,8 +11,10 @@ use crate::layer::{Layer, empty_folder};
 use crate::{Addon, Error, Progress};
 
 static SOURCES: Dir = include_dir!("$CARGO_MANIFEST_DIR/java");
-/// Files here go into the jar as they are.
-const RESOURCES: &str = "META-INF/services";
+const SERVICES: &str = "META-INF/services";
+const MANIFEST: &str = "META-INF/MANIFEST.MF";
+/// For `hearth.Redirection`.
+const EXPORTS: &str = "--add-exports=java.base/jdk.internal.org.objectweb.asm=ALL-UNNAMED";
 
 pub(crate) struct CompiledJar {
     pub layer: Layer,
@@ -46,7 +48,8 @@ impl CompiledJar {
             let action = format!("compile {}.jar", self.layer.name);
             empty_folder(&build.scratch)?;
             for source in &self.sources {
-                let resource = source.path().strip_prefix(self.folder).ok().filter(|path| path.starts_with(RESOURCES));
+                // What is not Java goes into the jar as it is.
+                let resource = source.path().strip_prefix(self.folder).ok().filter(|path| !is_java(path));
                 let path =
                     build.scratch.join(resource.map_or(source.path().into(), |it| Path::new("classes").join(it)));
                 path.parent().map_or(Ok(()), fs::create_dir_all).at(&path)?;
@@ -61,9 +64,16 @@ impl CompiledJar {
                 command
             };
             let mut javac = tool("javac");
-            javac.args(["-encoding", "UTF-8", "-proc:none", "-nowarn", "-d", "classes", "-cp"]).arg(class_path);
+            javac
+                .args(["-encoding", "UTF-8", "-proc:none", "-nowarn", EXPORTS, "-d", "classes", "-cp"])
+                .arg(class_path);
             build.run(&action, javac.args(self.sources.iter().map(|source| source.path()).filter(|it| is_java(it))))?;
-            build.run(&action, tool("jar").arg("--create").arg("--file").arg(self.path()).args(["-C", "classes", "."]))
+            let (mut jar, manifest) = (tool("jar"), Path::new("classes").join(MANIFEST));
+            jar.arg("--create").arg("--file").arg(self.path());
+            if build.scratch.join(&manifest).exists() {
+                jar.arg("--manifest").arg(manifest);
+            }
+            build.run(&action, jar.args(["-C", "classes", "."]))
         })
     }
 }
@@ -77,7 +87,10 @@ pub(crate) fn all_sources<'a>() -> impl Iterator<Item = &'a [u8]> {
 }
 
 fn java_files(folder: &'static Dir<'static>) -> Vec<&'static File<'static>> {
-    let here = folder.files().filter(|file| is_java(file.path()) || folder.path().ends_with(RESOURCES));
+    let is_resource = |path: &Path| {
+        folder.path().ends_with(SERVICES) || path.ends_with(MANIFEST) || path.extension().is_some_and(|it| it == "py")
+    };
+    let here = folder.files().filter(|file| is_java(file.path()) || is_resource(file.path()));
     here.chain(folder.dirs().flat_map(java_files)).collect()
 }
 

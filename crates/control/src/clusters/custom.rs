@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::{self, Read};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use hearth_aip::{Code, Error, Result};
@@ -65,6 +66,7 @@ pub(super) fn customization(
             bubblewrap: cache.tool(Tool::Bubblewrap).unwrap_or_default(),
             cache: real(cache.folder()),
             writable: [real(units)].into_iter().chain(own.into_iter().filter_map(name)).collect(),
+            is_overflow_user: is_overflow_user(),
         }
     });
     let mut settings = Vec::new();
@@ -100,4 +102,10 @@ pub(super) async fn prepare(control: &Control, cluster: ClusterContext) -> Resul
 pub(super) async fn delete(tree: &Path) -> io::Result<()> {
     let tree = tree.to_owned();
     tokio::task::spawn_blocking(move || hearth_runtime::delete_tree(&tree)).await?
+}
+
+/// That is `nobody`, unless the host has chosen another.
+fn is_overflow_user() -> bool {
+    let overflow = std::fs::read_to_string("/proc/sys/kernel/overflowuid").ok().and_then(|id| id.trim().parse().ok());
+    std::fs::metadata("/proc/self").is_ok_and(|own| own.uid() == overflow.unwrap_or(65534))
 }

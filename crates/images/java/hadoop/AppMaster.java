@@ -33,6 +33,7 @@ public final class AppMaster extends MRAppMaster {
     try {
       Thread.setDefaultUncaughtExceptionHandler(new YarnUncaughtExceptionHandler());
       LocalHost.makeLoopback();
+      Peers.admitOnlyOwnUser();
       // Without this, the master's own calls to exit do nothing.
       FieldUtils.writeStaticField(MRAppMaster.class, "mainStarted", true, true);
       JobConf conf = new JobConf(new YarnConfiguration());

@@ -38,8 +38,9 @@ final class Daemons {
     new Thread(() -> run(name, forever), name).start();
   }
 
-  /** Lets several daemons share this JVM, with guarded web ports. */
+  /** Lets several daemons share this JVM, with guarded ports. */
   static void prepare(Configuration conf) {
+    Peers.admitOnlyOwnUser();
     LocalHost.makeLoopback();
     DefaultMetricsSystem.setMiniClusterMode(true);
     conf.set("hadoop.http.filter.initializers", WebGuard.Initializer.class.getName()

@@ -27,6 +27,7 @@ public final class Metastore {
 
   public static void main(String[] args) {
     try {
+      Peers.admitOnlyOwnUser();
       serve((ServerSocketChannel) System.inheritedChannel());
     } catch (Throwable error) {
       error.printStackTrace();

@@ -1,5 +1,6 @@
 //! The process that supervises one unit, and records its end whether or not a server is running.
 
+mod callers;
 mod inbox;
 mod output;
 mod program;
@@ -81,7 +82,8 @@ fn start(unit: &UnitFolder, spec: &UnitSpec, inbox: &mut Inbox, output: &Output)
             });
         }
         if let Some(socket) = &listener {
-            may_start = inbox.wait(Some(socket.as_fd()), None)?;
+            may_start =
+                inbox.wait(Some(socket.as_fd()), None)? && patiently(inbox, || callers::admit_own_user(socket))?;
         }
     }
 }
