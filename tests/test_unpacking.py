@@ -128,3 +128,72 @@ BOMBS = {
 def test_an_archive_past_a_limit(server, single, tmp_path, name):
     limit, make = BOMBS[name]
     assert f"limit of {limit}" in failure(server, single, archiveUris=[upload(server, tmp_path, name, make())])
+
+
+ROUTES = """
+from pyspark import SparkFiles
+from pyspark.sql import SparkSession
+def refusal(attempt):
+    try:
+        attempt()
+    except Exception as error:
+        print("refused:", *[line for line in str(error).splitlines() if "Could not unpack" in line][:1])
+refusal(SparkSession.builder.config("spark.archives", "gs://tests/bomb.zip").getOrCreate)
+spark = SparkSession.builder.config("spark.archives", "gs://tests/small.tar#small").getOrCreate()
+print("read", spark.sparkContext.parallelize([0], 1).map(lambda _: open(SparkFiles.get("small/a")).read()).collect())
+refusal(lambda: spark.sparkContext.addArchive("gs://tests/bomb.tgz"))
+refusal(lambda: spark.sql("ADD ARCHIVE gs://tests/bomb.jar"))
+refusal(lambda: spark.sparkContext.addArchive("gs://tests/up.tar"))
+"""
+
+
+@pytest.fixture(scope="module")
+def archives(server, tmp_path_factory):
+    """Each bomb is an honest archive of 320 MiB of zeros, which an engine would unpack."""
+    folder = tmp_path_factory.mktemp("archives")
+    bomb = zipped("zeros", ZEROS * 20)
+    for name, content in {
+        "bomb.zip": bomb,
+        "bomb.jar": bomb,
+        "bomb.tgz": BOMBS["bytes.tgz"][1](),
+        "up.tar": entry("../up", b"x"),
+        "small.tar": entry("a", b"one"),
+        "small.zip": zipped("a", b"two"),
+    }.items():
+        upload(server, folder, name, content)
+
+
+def test_the_archives_of_a_property_have_the_same_limits(server, single, archives):
+    query = {"queryList": {"queries": ["SELECT 1"]}, "properties": {"spark.archives": "gs://tests/bomb.zip#d"}}
+    status = server.ended(server.submit(single, {"sparkSqlJob": query}))["status"]
+    assert re.search("Could not unpack .*bomb.zip: .* limit of 200 times", status.get("details", "")), status
+
+
+def test_so_do_those_of_a_programs_settings_calls_and_statements(server, single, archives):
+    job = {"pysparkJob": {"mainPythonFileUri": server.upload("routes.py", ROUTES)}}
+    output = server.result(server.submit(single, job))
+    assert re.findall(r"(?m)^refused: .*Could not unpack (\S+): .*(limit|outside)", output) == [
+        ("bomb.zip", "limit"),
+        ("bomb.tgz", "limit"),
+        ("bomb.jar", "limit"),
+        ("up.tar", "outside"),
+    ], output
+    assert "read ['one']" in output
+
+
+@pytest.mark.full
+def test_so_do_those_of_hadoop_and_hive(server, single, archives):
+    def streaming(name, archives):
+        arguments = ["-archives", archives, "-mapper", "cat t/a z/a -", "-numReduceTasks", "0"]
+        arguments += ["-input", server.upload("line.txt", "three"), "-output", f"gs://tests/{name}"]
+        job = {"mainJarFileUri": "file:///usr/lib/hadoop/hadoop-streaming.jar", "args": arguments}
+        properties = {"mapreduce.job.maps": "1", "mapreduce.job.ubertask.enable": "true"}
+        return server.submit(single, {"hadoopJob": {**job, "properties": properties}})
+
+    server.result(streaming("fits", "gs://tests/small.tar#t,gs://tests/small.zip#z"))
+    assert server.download("gs://tests/fits/part-00000").strip() == b"onetwothree"
+    queries = ["ADD ARCHIVE gs://tests/bomb.tgz", "SELECT count(*) FROM (SELECT 1) t"]
+    in_driver = server.submit(single, {"hiveJob": {"queryList": {"queries": queries}}})
+    for job in [streaming("bomb", "gs://tests/bomb.zip"), in_driver]:
+        status = server.ended(job)["status"]
+        assert re.search("Could not unpack bomb.* limit of 200", status.get("details", "")), server.output(job)

@@ -11,6 +11,10 @@ const R_ERROR: &str = "Error in ";
 const R_HALT: &str = "Execution halted";
 /// How `hearth.JobError` prints itself. Whatever follows it is the JVM shutting down.
 const HEARTH_FAILURE: &str = "Hearth: job failed: ";
+/// Starts the lines of `hearth.Exits` and `run_program.py`, which see a program end and say so at that point.
+const PROGRAM_END: &str = "Hearth: the program ";
+/// In such a line, for an exit from the handler of an exception.
+const HANDLING: &str = ", while handling ";
 /// Starts of lines in which Hearth's driver, Spark's launcher or Java gives up.
 const REFUSALS: [&str; 4] = [HEARTH_FAILURE, "Error: ", "Unrecognized ", "Error occurred during initialization"];
 /// Starts of the names of loggers whose errors are about a task that may be retried, or about a shutdown.
@@ -18,11 +22,13 @@ const INCIDENTAL_LOGGERS: [&str; 7] = ["Executor", "Inbox", "Shutdown", "Signal"
 
 /// The cause of a failure, in a few lines, from the end of a failed driver's output.
 ///
-/// What ends a program is the last report that it prints itself. Reports inside log records are of tasks that may
-/// have been retried, or of the shutdown that follows, so they count only when there is nothing else.
+/// A driver marks the point at which its program exits or raises. With no such mark, what ended a process is the last
+/// report that it printed itself. Reports inside log records are of tasks that may have been retried, or of the
+/// shutdown that follows, so they count only when there is nothing else.
 pub fn failure_cause(output_tail: &str) -> Option<String> {
-    let lines: Vec<&str> = output_tail.lines().collect();
+    let lines: Vec<&str> = output_tail.lines().flat_map(split_at_mark).collect();
     let mut cause = None;
+    let mut last_printed: &[&str] = &[];
     let mut logged_error = None;
     let mut rest = lines.as_slice();
     while let Some((first, following)) = rest.split_first() {
@@ -35,15 +41,70 @@ pub fn failure_cause(output_tail: &str) -> Option<String> {
             }
             Some(_) => {}
             None if first.starts_with(HEARTH_FAILURE) => return report(block).map(finish),
+            None if first.starts_with(PROGRAM_END) => {
+                let exit = first.strip_prefix(PROGRAM_END).filter(|end| end.starts_with("exited"));
+                return match exit.filter(|_| !last_printed.contains(&R_HALT) || cause.is_none()) {
+                    Some(exit) => Some(exited(exit, last_printed)),
+                    None => cause.or(logged_error),
+                }
+                .map(finish);
+            }
             // A long Java stack can push the start of its report out of the tail.
             None if rest.len() == lines.len() => {
                 cause = report(block).or_else(|| root_cause(block).map(|(text, rest)| message(text, rest)))
             }
             None => cause = report(block).or(cause),
         }
+        if !is_chatter(block) {
+            last_printed = block;
+        }
         rest = after;
     }
     cause.or(logged_error).map(finish)
+}
+
+/// A program's last line may have no end, and then Hearth's follows on the same one.
+fn split_at_mark(line: &str) -> impl Iterator<Item = &str> {
+    let mark = [HEARTH_FAILURE, PROGRAM_END].iter().find_map(|mark| line.find(mark)).filter(|&at| at > 0);
+    let (own, mark) = line.split_at(mark.unwrap_or(line.len()));
+    [own].into_iter().chain(Some(mark).filter(|mark| !mark.is_empty()))
+}
+
+/// Whether this is a log record of no lasting error, with nothing after it but its own stack.
+fn is_chatter(block: &[&str]) -> bool {
+    let is_passing = |(level, message): (&str, &str)| {
+        level != "ERROR" || INCIDENTAL_LOGGERS.iter().any(|name| message.starts_with(name))
+    };
+    let last = block.iter().skip(1).rfind(|line| !line.trim().is_empty());
+    block.first().and_then(|first| log_record(first)).is_some_and(is_passing) && last.is_none_or(|line| is_stack(line))
+}
+
+fn is_stack(line: &str) -> bool {
+    line.starts_with('\t') || line.starts_with("Caused by: ")
+}
+
+fn exited(how: &str, last_printed: &[&str]) -> String {
+    match last_words(last_printed, how.contains(HANDLING)) {
+        Some(words) => format!("The program {how}, after printing: {words}"),
+        None => format!("The program {how}."),
+    }
+}
+
+/// The last line, or the exception of the last stack. Python knows whether an exit has to do with its exception.
+fn last_words(block: &[&str], is_handling: bool) -> Option<String> {
+    let end = block.iter().rposition(|line| !line.trim().is_empty())?;
+    if block[0] == TRACEBACK {
+        if is_handling {
+            return python(block);
+        }
+        let own_lines = block[1..=end].iter().filter(|line| !line.starts_with(' ')).count();
+        if own_lines <= 1 || block[end].starts_with([' ', '\t']) {
+            return None;
+        }
+    }
+    let start = block[..=end].iter().rposition(|line| !is_stack(line))?;
+    let text = log_record(block[start]).map_or(block[start], |(_, message)| message);
+    Some(java(text.trim(), &block[start + 1..]))
 }
 
 /// The level and message of a line such as `25/01/31 12:00:00 WARN Utils: text`.
@@ -61,6 +122,7 @@ fn starts_block(lines: &[&str], at: usize, in_record: bool) -> bool {
         || (in_record && previous.ends_with("PythonException: "));
     log_record(line).is_some()
         || line.starts_with(JAVA_MAIN)
+        || line.starts_with(PROGRAM_END)
         || (line == TRACEBACK && !is_quoted)
         || REFUSALS.iter().any(|start| line.starts_with(start))
         || (line.starts_with(R_ERROR) && lines[at..].contains(&R_HALT))
@@ -150,14 +212,14 @@ fn root_cause<'a>(stack: &'a [&'a str]) -> Option<(&'a str, &'a [&'a str])> {
     stack.iter().enumerate().rev().find_map(|(at, line)| Some((line.strip_prefix("Caused by: ")?, &stack[at + 1..])))
 }
 
-/// A message goes on until a blank line, a stack frame, or the query plan that Spark puts after a semicolon.
+/// A message goes on until a blank line, a stack frame, its place, or the query plan after a semicolon.
 fn message(first: &str, rest: &[&str]) -> String {
     if let Some(refusal) = storage_refusal(first, rest) {
         return refusal;
     }
     let mut lines = vec![first.trim_end()];
     for line in rest.iter().take(MAX_MESSAGE_LINES - 1) {
-        let ended = lines.last().is_some_and(|last| last.ends_with(';'));
+        let ended = lines.last().is_some_and(|last| last.ends_with(';') || last.starts_with("  at "));
         if ended || line.trim().is_empty() || line.starts_with('\t') || line.starts_with("Caused by: ") {
             break;
         }

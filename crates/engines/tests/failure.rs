@@ -68,6 +68,34 @@ fn handled_exceptions_and_shutdown_noise_change_nothing() {
     assert_eq!(failure_cause(&format!("42 rows\n{SHUTDOWN}")), None);
 }
 
+const RAISED: &str = "Hearth: the program ended with the exception above\n";
+const EXITED: &str = "Hearth: the program exited with code 3";
+
+#[test]
+fn nothing_after_the_end_of_a_program_is_its_cause() {
+    let output = format!("{}{RAISED}{HANDLED}", include_str!("outputs/python_exception.txt"));
+    assert_eq!(failure_cause(&output).unwrap(), "RuntimeError: bad input\n  at b.py, line 6, in load");
+    let output = format!("{}{EXITED}\n", include_str!("outputs/r_error.txt"));
+    assert_eq!(failure_cause(&output).unwrap(), "Error in load() : bad input");
+    let output = format!("{HANDLED}50%Hearth: job failed: 12 rows failed\n  at a.py, line 9\n12 rows failed\n");
+    assert_eq!(failure_cause(&output).unwrap(), "12 rows failed\n  at a.py, line 9");
+}
+
+#[test]
+fn an_exit_is_the_cause_whatever_came_before_it() {
+    let cause = |before: &str, how: &str| failure_cause(&format!("{before}{EXITED}{how}\n{SHUTDOWN}")).unwrap();
+    for (output, _) in CASES.iter().filter(|(output, _)| !output.contains("Hearth: ") && !output.contains("halted")) {
+        for last in ["12 rows failed\n".to_owned(), "12 rows failed".into(), format!("12 rows failed\n{SHUTDOWN}")] {
+            let cause = cause(&format!("{output}{last}"), "");
+            assert_eq!(cause, "The program exited with code 3, after printing: 12 rows failed");
+        }
+    }
+    assert_eq!(cause(HANDLED, ""), "The program exited with code 3.");
+    assert!(cause(HANDLED, ", while handling KeyError").contains("after printing: KeyError: 'old'"));
+    let stack = "java.io.IOException: exists\n\tat a.B.c(B.java:1)\n";
+    assert!(cause(stack, "").ends_with("after printing: java.io.IOException: exists"));
+}
+
 #[test]
 fn a_report_whose_start_is_cut_off_gives_its_root_cause() {
     let tail = "ain.java:3)\n\tat a.B.c(B.java:1)\nCaused by: java.io.IOException: disk is full\n\t... 14 more\n";
@@ -91,6 +119,7 @@ proptest! {
             prop_oneof![
                 8 => prop::sample::select(CASES.iter().flat_map(|case| case.0.lines()).collect::<Vec<_>>()).prop_map(String::from),
                 1 => "(Error: |Error in |Caused by: |: )?[é😀 ;]{0,600}",
+                1 => "é?Hearth: the program (ended|exited|exited, while handling E)",
             ],
             0..40,
         ),

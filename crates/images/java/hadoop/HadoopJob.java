@@ -1,31 +1,24 @@
 package hearth;
 
 import java.io.IOException;
-import java.io.PrintStream;
 import java.lang.reflect.InvocationTargetException;
 import java.lang.reflect.Method;
 import java.net.URL;
 import java.net.URLClassLoader;
-import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.time.LocalDateTime;
-import java.time.format.DateTimeFormatter;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.jar.JarFile;
 import java.util.jar.Manifest;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
-import org.apache.hadoop.util.RunJar;
+import java.util.zip.ZipException;
 
 /** A Hadoop job's main class: brings the plan's inputs into the current folder, then does what `hadoop jar` does. */
 public final class HadoopJob {
   /** What `hadoop jar` adds to the class path from inside a jar. */
   private static final Pattern NESTED = Pattern.compile("(lib|classes)/.*");
-
-  /** The exception whose stack the main thread printed last. */
-  private static volatile Throwable printed;
 
   private HadoopJob() {}
 
@@ -57,7 +50,8 @@ public final class HadoopJob {
     ClassLoader loader = new URLClassLoader(classPath.toArray(URL[]::new), HadoopJob.class.getClassLoader());
     Thread.currentThread().setContextClassLoader(loader);
     Method main = mainMethod(mainClass, loader);
-    Thread explanation = explainExit();
+    // Hadoop's programs tend to exit with no word when a MapReduce job has failed.
+    Exits.watch(() -> MapReduce.failure);
     try {
       main.invoke(null, (Object) args.toArray(String[]::new));
       awaitThreads();
@@ -67,8 +61,6 @@ public final class HadoopJob {
       }
       error.getCause().printStackTrace();
       throw new JobError(MapReduce.failure);
-    } finally {
-      Runtime.getRuntime().removeShutdownHook(explanation);
     }
   }
 
@@ -99,9 +91,11 @@ public final class HadoopJob {
   private static List<URL> withNested(Path jar, String uri, Path planFile) throws IOException {
     Path folder = Files.createTempDirectory(planFile.getParent(), "jar");
     try {
-      RunJar.unJar(jar.toFile(), folder.toFile(), NESTED);
-    } catch (IOException error) {
+      new Unpacker().unjar(jar, folder, NESTED);
+    } catch (ZipException error) {
       throw new JobError(uri + " is not a jar: " + error.getMessage());
+    } catch (IOException error) {
+      throw new JobError("Could not unpack " + uri + ": " + error.getMessage());
     }
     List<URL> entries = new ArrayList<>(List.of(jar.toUri().toURL(), folder.resolve("classes").toUri().toURL()));
     try (Stream<Path> libraries = Files.list(Files.createDirectories(folder.resolve("lib")))) {
@@ -122,30 +116,5 @@ public final class HadoopJob {
     } catch (NoSuchMethodException error) {
       throw new JobError("Class " + name + " has no main method");
     }
-  }
-
-  /** Hadoop's programs tend to print an exception, or nothing, and then exit with a code that a hook cannot see. */
-  private static Thread explainExit() {
-    Thread main = Thread.currentThread();
-    System.setErr(new PrintStream(System.err, true, StandardCharsets.UTF_8) {
-      @Override
-      public void println(Object line) {
-        if (line instanceof Throwable error && Thread.currentThread() == main) {
-          printed = error;
-        }
-        super.println(line);
-      }
-    });
-    Thread hook = new Thread(() -> {
-      if (MapReduce.failure != null) {
-        new JobError(MapReduce.failure).print();
-      } else if (printed != null) {
-        // The program may yet succeed, and the server reads a log record only if it does not.
-        String time = LocalDateTime.now().format(DateTimeFormatter.ofPattern("yy/MM/dd HH:mm:ss"));
-        System.err.println(time + " ERROR Hadoop: " + printed.toString().lines().findFirst().orElse(""));
-      }
-    });
-    Runtime.getRuntime().addShutdownHook(hook);
-    return hook;
   }
 }

@@ -40,6 +40,7 @@ public final class MapReduce extends ClientProtocolProvider {
   @Override
   public ClientProtocol create(Configuration conf) {
     LocalHost.makeLoopback();
+    Archives.limitInHadoop();
     return MRConfig.YARN_FRAMEWORK_NAME.equals(conf.get(MRConfig.FRAMEWORK_NAME)) ? new Runner(conf) : null;
   }
 
@@ -84,7 +85,7 @@ public final class MapReduce extends ClientProtocolProvider {
     public ApplicationSubmissionContext createApplicationSubmissionContext(
         Configuration job, String folder, Credentials credentials) throws IOException {
       ApplicationSubmissionContext context = super.createApplicationSubmissionContext(job, folder, credentials);
-      // Here and not in the job's settings, which any user of the machine can read in HDFS.
+      // Here and not in the job's settings, which are kept in HDFS and shown on web pages.
       Map<String, String> variables = new HashMap<>(context.getAMContainerSpec().getEnvironment());
       variables.put(WebGuard.SECRET_VARIABLE, System.getenv().getOrDefault(WebGuard.SECRET_VARIABLE, ""));
       context.getAMContainerSpec().setEnvironment(variables);

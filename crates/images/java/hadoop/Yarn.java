@@ -57,6 +57,7 @@ public final class Yarn {
 
   private void serve() throws Exception {
     Daemons.prepare(conf);
+    Archives.limitInHadoop();
     int webPort = startResourceManager();
     RPC.Server clients = (RPC.Server) resourceManager.getClientRMService().getServer();
     String historyPort = Integer.toString(startHistoryServer(clients));
@@ -91,6 +92,9 @@ public final class Yarn {
     List.of("address", "scheduler.address", "resource-tracker.address", "admin.address", "webapp.address")
         .forEach(key -> conf.set(YarnConfiguration.RM_PREFIX + key, LocalHost.ANY_PORT));
     conf.set(YarnConfiguration.RM_HOSTNAME, "127.0.0.1");
+    // Otherwise these are under /tmp, where every cluster would share them and any user could put their own.
+    List.of("node-labels", "node-attribute")
+        .forEach(name -> conf.set("yarn." + name + ".fs-store.root-dir", "file://" + folder.resolveSibling(name)));
     // With this it writes the web port that it got into its settings, as it does for its other ports.
     conf.setBoolean(YarnConfiguration.IS_MINI_YARN_CLUSTER, true);
     conf.setBoolean(YarnConfiguration.RM_SCHEDULER_INCLUDE_PORT_IN_NODE_NAME, false);

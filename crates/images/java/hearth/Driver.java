@@ -1,9 +1,11 @@
 package hearth;
 
 import java.io.IOException;
+import java.io.InputStream;
 import java.io.Reader;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.StandardCopyOption;
 import java.security.GeneralSecurityException;
 import java.util.ArrayList;
 import java.util.List;
@@ -12,6 +14,9 @@ import org.apache.spark.deploy.SparkSubmit;
 
 /** A job's main class: brings the plan's inputs into the current folder, then submits the program in this JVM. */
 public final class Driver {
+  private static final String PYTHON_RUNNER = "run_program.py";
+  private static final String EXPLAINED = "explained";
+
   private Driver() {}
 
   public static void main(String[] args) {
@@ -24,7 +29,13 @@ public final class Driver {
   }
 
   private static void submit(Plan plan, Path planFile) throws GeneralSecurityException, IOException {
+    Archives.limitInSpark();
     List<String> arguments = submitArguments(plan, planFile);
+    if (plan.mainPython() == null && plan.mainR() == null) {
+      Exits.watch(() -> null);
+    } else {
+      Exits.watchScript(planFile.resolveSibling(EXPLAINED));
+    }
     // The program's own arguments may have this word too, which only costs a JVM.
     if (arguments.contains("--jars") || plan.mainJar() != null || plan.mainClass() != null) {
       Leftovers.noteForeignCode();
@@ -52,7 +63,12 @@ public final class Driver {
       arguments.addAll(List.of("--class", Sql.class.getName(), "spark-internal", planFile.toString()));
     } else {
       if (plan.mainPython() != null) {
-        arguments.add(inputs.fetchScript(plan.mainPython(), ".py").toUri().toString());
+        Path runner = planFile.resolveSibling(PYTHON_RUNNER);
+        try (InputStream source = Driver.class.getResourceAsStream("/" + PYTHON_RUNNER)) {
+          Files.copy(source, runner, StandardCopyOption.REPLACE_EXISTING);
+        }
+        Path script = inputs.fetchScript(plan.mainPython(), ".py");
+        arguments.addAll(List.of(runner.toUri().toString(), "" + planFile.resolveSibling(EXPLAINED), "" + script));
       } else if (plan.mainR() != null) {
         RHome.create(properties);
         arguments.add(inputs.fetchScript(plan.mainR(), ".R").toUri().toString());

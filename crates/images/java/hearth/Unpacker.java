@@ -12,7 +12,9 @@ import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
 import java.nio.file.attribute.FileTime;
 import java.util.Collections;
+import java.util.regex.Pattern;
 import java.util.zip.GZIPInputStream;
+import java.util.zip.ZipEntry;
 import org.apache.commons.compress.archivers.ArchiveEntry;
 import org.apache.commons.compress.archivers.tar.TarArchiveEntry;
 import org.apache.commons.compress.archivers.tar.TarArchiveInputStream;
@@ -52,6 +54,26 @@ final class Unpacker {
         if (!entry.isDirectory()) {
           try (InputStream content = zip.getInputStream(entry)) {
             write(content, target, entry, entry.getUnixMode());
+          }
+        }
+      }
+    }
+  }
+
+  /** Only the entries that match count, since a large jar may be unpacked for a few of them. */
+  void unjar(Path archive, Path folder, Pattern names) throws IOException {
+    packedBytes += Files.size(archive);
+    try (var jar = new java.util.zip.ZipFile(archive.toFile())) {
+      for (var listing = jar.entries(); listing.hasMoreElements(); ) {
+        ZipEntry listed = listing.nextElement();
+        if (names.matcher(listed.getName()).matches()) {
+          ZipArchiveEntry entry = new ZipArchiveEntry(listed.getName());
+          entry.setTime(listed.getTime());
+          Path target = prepare(folder, entry);
+          if (!entry.isDirectory()) {
+            try (InputStream content = jar.getInputStream(listed)) {
+              write(content, target, entry, 0);
+            }
           }
         }
       }

@@ -17,7 +17,8 @@ final class TaskFailure extends AppenderSkeleton {
 
   /** The message, and after it the task's own if one has failed since the last call. */
   String explain(String message) {
-    String cause = MapReduce.failure != null ? MapReduce.failure : inThisJvm;
+    String cause = MapReduce.failure != null ? MapReduce.failure : inThisJvm != null ? inThisJvm : Archives.failure;
+    Archives.failure = null;
     MapReduce.failure = null;
     inThisJvm = null;
     return cause == null ? message : message + ": " + cause;
