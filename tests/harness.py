@@ -44,6 +44,8 @@ OUTSIDE = {
     for name, value in os.environ.items()
     if name == "HEARTH_CACHE_DIR" or not name.startswith(("HEARTH_", "CLOUDSDK_", "GOOGLE_"))
 }
+# Every server of the tests runs in this time zone and locale, and no result may depend on them.
+ELSEWHERE = {"TZ": "Pacific/Auckland", "LC_ALL": "C"}
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
@@ -119,7 +121,7 @@ class Server:
     def start(self, listen):
         with open(self.folder / "server.log", "a") as log:
             command = [HEARTH, "serve", "--listen", listen, *map(str, self.flags)]
-            self.process = subprocess.Popen(command, env=self.own_env, stderr=log)
+            self.process = subprocess.Popen(command, env={**self.own_env, **ELSEWHERE}, stderr=log)
         self.env = self.exports()
         self.endpoint, self.token = self.env["HEARTH_ENDPOINT"], self.env["HEARTH_TOKEN"]
         self.address = self.endpoint.removeprefix("http://")

@@ -68,6 +68,12 @@ def test_spark_and_commands_write_to_a_node_for_each_worker(server, cluster):
     assert "Only MapReduce jobs that this cluster's own jobs submit" in output
 
 
+def test_a_setting_in_the_arguments_holds_on_the_bucket_of_the_jobs_files(server, cluster):
+    args = ["-Dfs.gs.block.size=1000000", "-stat", "block %o", "gs://tests/side.txt"]
+    job = {"mainClass": "org.apache.hadoop.fs.FsShell", "args": args, "fileUris": ["gs://tests/side.txt"]}
+    assert "block 1000000\n" in server.result(server.submit("hadoop", {"hadoopJob": job}))
+
+
 def test_word_count(server, cluster):
     words = server.upload("words.txt", "to be or not to be\nthat is to say\n")
     flags = f"--jar {EXAMPLES} --driver-log-levels org.apache.hadoop.mapreduce.JobSubmitter=DEBUG"

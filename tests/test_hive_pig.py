@@ -96,7 +96,8 @@ def hive_output(server, cluster, udf_jar):
         FROM by_fruit b JOIN ranked k ON b.id = k.id JOIN records r ON r.id = b.id
         WHERE b.fruit IN ('apple', 'pear') GROUP BY r.fruit ORDER BY score;
         SELECT * FROM loaded;
-        SELECT '${hiveconf:text}' AS text, '${hiveconf:chosen}' AS property"""
+        SELECT '${hiveconf:text}' AS text, '${hiveconf:chosen}' AS property;
+        SELECT from_unixtime(0) AS epoch"""
     uri = server.upload("shop.hql", "\ufeff" + script.replace("\n", "\r\n"))
     more = server.upload("more.tsv", "9\tfig\t2\n")
     variables = f"--params=folder=gs://tests/sales,more={more},text=é; $(x) -- y"
@@ -108,6 +109,7 @@ def test_a_hive_script_prints_its_results_as_tables(hive_output):
         *(["fruit", "score"], ["PEAR@driver", "5"], ["APPLE@driver", "10"]),
         *(["loaded.id", "loaded.fruit", "loaded.amount"], ["9", "fig", "2"]),
         *(["text", "property"], ["é; $(x) -- y", "yes"]),
+        *(["epoch"], ["1970-01-01 00:00:00"]),
     ]
     assert "WARNING: hive.execution.engine=tez is ignored" in hive_output
     assert "INFO parse." in hive_output
@@ -179,13 +181,14 @@ def test_broken_pig_jobs_end_with_pigs_message(server, cluster, udf_jar):
 
     partly = queries(
         "pig",
+        # Pig would drop this setting in the driver, so the work goes to YARN.
+        "SET mapreduce.map.maxattempts 1",
         "absent = LOAD 'gs://tests/absent'",
         "STORE absent INTO 'gs://tests/never'",
         "shouted = FOREACH (LOAD 'gs://tests/sales' AS (id:int, fruit:chararray)) GENERATE id, fruit",
         "first = FOREACH (FILTER shouted BY id == 1) GENERATE Shout\\$InPig(fruit)",
         "STORE first INTO 'gs://tests/first'",
         jarFileUris=[udf_jar],
-        properties=PIG_ON_YARN,
         continueOnFailure=True,
     )
     status = server.ended(server.submit(cluster, partly))["status"]

@@ -12,6 +12,7 @@ import pytest
 
 from .harness import (
     DIRECT,
+    ELSEWHERE,
     HEARTH,
     JOBS,
     NO_WAY_OUT,
@@ -38,7 +39,7 @@ def check_example(env, data_dir):
 
 
 def test_the_example_prints_the_right_answer(data_dir):
-    check_example(OUTSIDE, data_dir)
+    check_example({**OUTSIDE, **ELSEWHERE}, data_dir)
 
 
 @pytest.mark.full

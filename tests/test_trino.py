@@ -81,6 +81,10 @@ def test_gcloud_runs_a_script_with_every_field(server, cluster, tmp_path):
     session = json.loads(get(server, cluster, f"/ui/api/query/{query_id}")[1])["session"]
     assert sorted(session["clientTags"]) == ["one", "two"]
     assert "-Duser.timezone=Asia/Tokyo" in trino_process(server, cluster).cmdline()
+    # A session has the time zone of its client.
+    assert '"1970-01-01 00:00:00.000 UTC"' in server.result(
+        server.submit(cluster, trino_job("SELECT from_unixtime(0)"))
+    )
 
 
 def test_every_request_needs_the_secret(server, cluster):

@@ -211,13 +211,14 @@ def test_a_job_finds_nothing_that_the_last_one_did_to_the_jvm_itself(server, sha
     check_clean(look(server, shared), clean)
 
 
-@pytest.mark.parametrize("way", ["main jar", "jar of a script", "ADD JAR"])
+@pytest.mark.parametrize("way", ["main jar", "jar of a script", "ADD JAR", "reflect"])
 def test_a_jvm_that_was_given_code_is_not_used_again(server, shared, jar, way):
     waiting = waiting_jvms(server, shared)
     job = {
         "main jar": {"sparkJob": {"mainJarFileUri": jar}},
         "jar of a script": python(server, jarFileUris=[jar]),
         "ADD JAR": sql(f"ADD JAR {jar}"),
+        "reflect": sql("SELECT reflect('java.sql.DriverManager', 'setLoginTimeout', 7)"),
     }[way]
     used = jvm_in(server.result(server.submit(shared, job)))
     assert used in waiting

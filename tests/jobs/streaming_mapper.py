@@ -8,6 +8,9 @@ from pathlib import Path
 
 from google.cloud import storage
 
+assert time.localtime(0).tm_hour == 0 and "LC_ALL" not in os.environ
+assert f"-Duser.home={Path.home()}" in Path(f"/proc/{os.getppid()}/cmdline").read_text().split("\0")
+
 for line in sys.stdin:
     if "fail" in line:
         raise ValueError("the ledger does not balance")

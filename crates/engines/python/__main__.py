@@ -13,6 +13,7 @@ from cluster import Failure
 
 COMMANDS: dict[str, Callable[[list[str]], int]] = {
     "bdconfig": settings.bdconfig,
+    "bq": storage.bq,
     "conda": packages.conda,
     "curl": partial(metadata.fetch_with, "curl"),
     "gcloud": storage.gcloud,

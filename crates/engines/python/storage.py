@@ -26,6 +26,10 @@ def split(uri: str) -> tuple[str, str]:
 
 
 def call(uri: str, path: str, upload: Path | None = None) -> IO[bytes]:
+    if "HEARTH_CREDENTIALS" not in os.environ:
+        raise Failure(
+            f"{uri} can be reached only with the variables of a job or an action, and this process lacks them"
+        )
     credentials = json.loads(Path(os.environ["HEARTH_CREDENTIALS"]).read_text())
     request = urllib.request.Request(credentials["token_url"].removesuffix("/token") + path)
     request.add_header("Authorization", f"Bearer {credentials['refresh_token']}")
@@ -123,12 +127,21 @@ def gsutil(arguments: list[str]) -> int:
         case ["cp", *sources, target] if sources and not any(remote[:-1]) and remote[-1]:
             upload(sources, target)
         case _:
-            raise Failure("Hearth's gsutil and gcloud storage have only cat, and cp to or from local files")
+            asked = " ".join(words)
+            raise Failure(
+                f"Hearth's gsutil and gcloud storage have only cat, and cp to or from local files: not `{asked}`"
+            )
     return 0
 
 
 def gcloud(arguments: list[str]) -> int:
     words = [word for word in arguments if word not in WITHOUT_EFFECT]
     if words[:1] != ["storage"]:
-        raise Failure("on a Hearth cluster, gcloud has only `storage cp` and `storage cat`")
+        raise Failure(
+            f"on a Hearth cluster, gcloud has only `storage cp` and `storage cat`: not `{' '.join(words[:2])}`"
+        )
     return gsutil(words[1:])
+
+
+def bq(arguments: list[str]) -> int:
+    raise Failure("Hearth has no BigQuery, so a cluster has no bq")

@@ -36,7 +36,7 @@ pub struct ClusterContext {
     pub sizing: Sizing,
     /// With their prefixes, as in `spark:spark.executor.memory`.
     pub properties: BTreeMap<String, String>,
-    /// The server's `HOME`, `USER`, `PATH`, `LANG`, `TZ`, and its proxy, CA, pip and conda variables.
+    /// The server's `USER`, and its proxy, CA, pip and conda variables. Its `HOME` is here too, and goes to no unit.
     pub inherited_env: BTreeMap<String, String>,
     /// `None` for a cluster with no initialization action and no packages.
     pub customization: Option<Customization>,

@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use crate::context::text;
 use crate::formats::read_properties;
-use crate::{ClusterContext, Properties, check_cluster_properties};
+use crate::{ClusterContext, Properties, check_cluster_properties, node};
 
 /// In the cluster's folder: what its processes see as `/`.
 pub const ROOT: &str = "root";
@@ -90,10 +90,11 @@ impl ClusterContext {
         self.own("root/usr/lib/spark").unwrap_or_else(|| self.install.spark_home.clone())
     }
 
-    /// What comes before the server's own `PATH`.
+    /// What comes before the system's folders on the `PATH`.
     pub(crate) fn program_folders(&self) -> Vec<String> {
-        let own = ["tools/bin", "python/bin", "conda/bin"].into_iter().filter_map(|path| self.own(path));
-        own.chain([self.folder.join("bin"), self.install.prefix.join("bin")]).map(text).collect()
+        let own = ["python/bin", "conda/bin"].into_iter().filter_map(|path| self.own(path));
+        let first = [self.folder.join(node::COMMANDS)].into_iter().chain(own);
+        first.chain([self.folder.join("bin"), self.install.prefix.join("bin")]).map(text).collect()
     }
 
     fn own(&self, path: &str) -> Option<PathBuf> {

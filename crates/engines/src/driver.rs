@@ -15,7 +15,10 @@ use crate::logging::log_files;
 use crate::properties::{MIB, count, size_mb};
 use crate::site::{self, Catalog};
 use crate::sizing::max_driver_memory_mb;
-use crate::{ClusterContext, JobContext, Properties, jvm, pods, properties_of, r};
+use crate::{ClusterContext, JobContext, Properties, jvm, manifests, placement, pods, properties_of, r, warm};
+
+/// The default of `spark.task.maxFailures`.
+const TASK_ATTEMPTS: u32 = 4;
 
 /// The heap that [`driver`] gives this workload.
 pub(crate) fn driver_memory_mb(cluster: &ClusterContext, workload: &Workload) -> u64 {
@@ -26,7 +29,11 @@ pub(crate) fn driver_memory_mb(cluster: &ClusterContext, workload: &Workload) ->
 }
 
 pub(crate) fn driver(cluster: &ClusterContext, job: &JobContext, workload: &Workload) -> UnitSpec {
+    let mut asked = cluster.section("spark");
+    asked.extend(workload.properties.clone());
+    let workload = &placement::with_yarn_inputs(workload.clone(), &asked);
     let mut folder = PrivateFolder::new(&job.work_dir);
+    let cluster = &with_own_folder(cluster, job, &mut folder);
     let (conf, temporary) = (folder.conf(), folder.temporary());
     let catalog = cluster
         .ports
@@ -71,16 +78,28 @@ pub(crate) fn driver(cluster: &ClusterContext, job: &JobContext, workload: &Work
         r::prepare(cluster, &mut properties, &mut env, &mut folder);
     }
     let memory_mb = pods::driver_memory_mb(&properties);
-    prepare_executors(&mut properties, &conf, &common_options);
+    let mut options = Vec::new();
+    // Spark gives executors' variables to Python's workers itself, which lets such a job stay warm.
+    if runs_tasks(&properties) && !warm::brings_no_code(workload) {
+        let mut variables = manifests::under(&properties, "spark.executorEnv.");
+        variables.retain(|name, _| !env.contains_key(name));
+        environment::add_chosen(cluster, &mut env, variables);
+        options = placement::task_options(&properties);
+    }
+    environment::add_chosen(cluster, &mut env, placement::driver_variables(&asked));
+    let home = job.pods.is_none().then(|| cluster.home_option());
+    prepare_executors(&mut properties, &conf, common_options.iter().cloned().chain(home).collect());
     let properties_path = folder.add("conf/spark-defaults.conf", properties_file(&properties));
     let mut plan = crate::plan::plan(cluster, workload, &warnings);
     plan["propertiesFile"] = text(properties_path).into();
     let plan = folder.add("plan.json", plan.to_string());
 
-    let mut options = common_options;
+    options.extend(common_options);
     options.push(format!("-Dderby.stream.error.file={}", text(folder.path.join("derby.log"))));
     options.extend(driver_options(&properties));
     let mut argv = jvm::spark(cluster, memory_mb, &conf, properties.get("spark.driver.extraClassPath"), options);
+    // A pod has its image's home.
+    argv.retain(|word| job.pods.is_none() || *word != cluster.home_option());
     argv.extend(["hearth.Driver".into(), text(plan)]);
 
     if let Some(libraries) = properties.get("spark.driver.extraLibraryPath") {
@@ -95,6 +114,18 @@ pub(crate) fn driver(cluster: &ClusterContext, job: &JobContext, workload: &Work
     }
 }
 
+/// A batch on the host is a cluster whose folder is its driver's, so the driver brings that cluster's files.
+fn with_own_folder(cluster: &ClusterContext, job: &JobContext, folder: &mut PrivateFolder) -> ClusterContext {
+    let mut cluster = cluster.clone();
+    if job.pods.is_none() && cluster.folder == job.work_dir {
+        cluster.folder = folder.path.join("cluster");
+        for (path, content) in crate::cluster_files(&cluster) {
+            folder.add(&format!("cluster/{path}"), content);
+        }
+    }
+    cluster
+}
+
 /// The properties of a job on this host, whose ports stay on loopback.
 pub(crate) fn local_properties(
     cluster: &ClusterContext,
@@ -107,6 +138,7 @@ pub(crate) fn local_properties(
     let mut properties = default_properties(cluster, job, &chosen);
     properties.extend(executor_env.iter().map(|(name, value)| (format!("spark.executorEnv.{name}"), value.clone())));
     properties.extend(chosen);
+    properties.entry("spark.executorEnv.PATH".into()).and_modify(|path| *path = cluster.guarded_path(path));
     properties.extend(properties_of([
         ("spark.blockManager.port", "0"),
         ("spark.driver.bindAddress", "127.0.0.1"),
@@ -129,7 +161,8 @@ fn chosen_properties(cluster: &ClusterContext, workload: &Workload) -> (Properti
 
 fn default_properties(cluster: &ClusterContext, job: &JobContext, chosen: &Properties) -> Properties {
     let sizing = &cluster.sizing;
-    let master = job.master_url.clone().unwrap_or_else(|| format!("local[{}]", sizing.worker_cores));
+    // Local mode takes the number of attempts from here alone. `hearth.JobPlugin` puts in the job's own.
+    let master = job.master_url.clone().unwrap_or_else(|| format!("local[{},{TASK_ATTEMPTS}]", sizing.worker_cores));
     let mut properties = properties_of([("spark.master", &master), ("spark.ui.port", "0")]);
     if job.master_url.is_some() {
         properties.extend(environment::decommissioning());
@@ -178,6 +211,8 @@ fn complete_properties(properties: &mut Properties, cluster: &ClusterContext, jo
         ("spark.hearth.workers", &cluster.sizing.workers.to_string()),
         ("spark.plugins.defaultList", "hearth.JobPlugin"),
     ]));
+    let maven_settings = cluster.inherited_env.get("HOME").map(|home| format!("{home}/.m2/settings.xml"));
+    properties.extend(maven_settings.map(|file| ("spark.hearth.maven.settings".into(), file)));
 }
 
 /// Where `spark.jars.packages` are kept: the most widely shared place that the driver can write to.
@@ -191,8 +226,7 @@ fn ivy_folder(cluster: &ClusterContext, job: &JobContext) -> PathBuf {
 
 /// Executors read the job's own site files and log levels. They keep Java's default collector, since a program may
 /// choose another in code.
-fn prepare_executors(properties: &mut Properties, conf: &Path, common_options: &[String]) {
-    let mut options = common_options.to_vec();
+fn prepare_executors(properties: &mut Properties, conf: &Path, mut options: Vec<String>) {
     options.extend(jvm::COMPUTING.iter().map(ToString::to_string));
     prepend(properties, "spark.executor.defaultJavaOptions", &jvm::join_options(&options), " ");
     prepend(properties, "spark.executor.extraClassPath", &text(conf), ":");
@@ -200,18 +234,16 @@ fn prepare_executors(properties: &mut Properties, conf: &Path, common_options: &
 
 /// The user's options come last, so that they win.
 fn driver_options(properties: &Properties) -> Vec<String> {
-    let chosen: Vec<String> = ["spark.driver.defaultJavaOptions", "spark.driver.extraJavaOptions"]
-        .iter()
-        .filter_map(|key| jvm::split_options(properties.get(*key)?))
-        .flatten()
-        .filter(|option| !option.is_empty())
-        .collect();
-    let runs_tasks = properties.get("spark.master").is_some_and(|master| master.starts_with("local"));
-    let compiler = if runs_tasks { jvm::COMPUTING } else { jvm::COORDINATING };
+    let chosen = jvm::chosen_options(properties, "driver");
+    let compiler = if runs_tasks(properties) { jvm::COMPUTING } else { jvm::COORDINATING };
     let collector = (!chosen.iter().any(|option| jvm::selects_collector(option))).then_some(&"-XX:+UseParallelGC");
     // Java collects the whole heap each time that loaded classes outgrow this.
     let class_space = ["-XX:MetaspaceSize=256m"];
     compiler.iter().chain(collector).chain(&class_space).map(ToString::to_string).chain(chosen).collect()
+}
+
+fn runs_tasks(properties: &Properties) -> bool {
+    properties.get("spark.master").is_some_and(|master| master.starts_with("local"))
 }
 
 fn prepend(map: &mut Properties, key: &str, first: &str, separator: &str) {

@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 
 use crate::context::text;
-use crate::{ClusterContext, Properties, StorageAccess, jvm, properties_of};
+use crate::{ClusterContext, Properties, StorageAccess, jvm, node, properties_of};
 
 /// Hearth's files in a unit's working folder are under this one name, which leaves the rest to a job's inputs.
 const PRIVATE: &str = ".hearth";
+const LOOPBACK: &str = "127.0.0.1,localhost";
 const REFUSING_ADDRESS: &str = "127.0.0.1:1";
 /// Starts of the names of the server's variables that only initialization gets, since they may hold an index's password.
 const INSTALLER_VARIABLES: [&str; 3] = ["PIP_", "CONDA", "MAMBA"];
@@ -16,9 +17,21 @@ const INSTALLER_VARIABLES: [&str; 3] = ["PIP_", "CONDA", "MAMBA"];
 const IGNORED_WARNINGS: &str = "ignore::FutureWarning:google.api_core._python_version_support,\
                                 ignore::FutureWarning:google.auth.transport.grpc";
 
-/// The [`variables`] that keep Spark on loopback and in one folder, and so have no place in a pod.
-pub(crate) const ON_THE_HOST: [&str; 4] =
-    ["SPARK_LOCAL_DIRS", "SPARK_LOCAL_HOSTNAME", "SPARK_LOCAL_IP", "_SPARK_AUTH_SECRET"];
+/// The [`variables`] that keep Spark on loopback and in the cluster's folders, and so have no place in a pod.
+pub(crate) const ON_THE_HOST: [&str; 6] =
+    ["BOTO_CONFIG", "HOME", "SPARK_LOCAL_DIRS", "SPARK_LOCAL_HOSTNAME", "SPARK_LOCAL_IP", "_SPARK_AUTH_SECRET"];
+/// Starts of the names of the [`variables`] that no user's value replaces.
+const FIXED: [&str; 9] = [
+    "GCE_METADATA_",
+    "HADOOP_CONF_DIR",
+    "JAVA_HOME",
+    "SPARK_CONF_DIR",
+    "SPARK_DIST_CLASSPATH",
+    "SPARK_HOME",
+    "SPARK_LOCAL_",
+    "SPARK_SCALA_VERSION",
+    "_SPARK_AUTH_SECRET",
+];
 
 /// A unit's private folder, and the files to be written in it.
 pub(crate) struct PrivateFolder {
@@ -54,22 +67,14 @@ pub(crate) fn variables(cluster: &ClusterContext, conf: &Path, temporary: &Path)
     let install = &cluster.install;
     let mut env = cluster.inherited_env.clone();
     env.retain(|name, _| !INSTALLER_VARIABLES.iter().any(|start| name.starts_with(start)));
-    let inherited_path = env.get("PATH").map_or("/usr/bin:/bin", String::as_str);
-    let path = format!("{}:{inherited_path}", cluster.program_folders().join(":"));
+    env.extend(node::variables(cluster));
     env.extend(properties_of([
-        ("PATH", &path),
-        // Java takes the encoding of file names from the locale, and this one is always installed.
-        ("LANG", "C.UTF-8"),
         ("PYSPARK_PYTHON", &text(cluster.python())),
         ("PYTHONNOUSERSITE", "1"),
         ("PYTHONWARNINGS", IGNORED_WARNINGS),
         ("TMPDIR", &text(temporary)),
     ]));
-    env.extend(cluster.section("spark-env"));
-    for name in ["NO_PROXY", "no_proxy"] {
-        let others = env.get(name).map(|hosts| format!(",{hosts}")).unwrap_or_default();
-        env.insert(name.into(), format!("127.0.0.1,localhost{others}"));
-    }
+    add_chosen(cluster, &mut env, cluster.section("spark-env"));
     env.extend(properties_of([
         ("GCE_METADATA_HOST", REFUSING_ADDRESS),
         ("GCE_METADATA_IP", REFUSING_ADDRESS),
@@ -86,6 +91,37 @@ pub(crate) fn variables(cluster: &ClusterContext, conf: &Path, temporary: &Path)
         ("_SPARK_AUTH_SECRET", &cluster.secret),
     ]));
     env
+}
+
+/// Lays a user's variables over `env`, as far as they leave its guards alone.
+pub(crate) fn add_chosen(cluster: &ClusterContext, env: &mut Properties, chosen: Properties) {
+    for (name, value) in chosen.into_iter().filter(|(name, _)| !is_fixed(name)) {
+        let value = expand_own_name(&name, &value, env.get(&name).map_or("", String::as_str));
+        env.insert(name, value);
+    }
+    env.entry("PATH".into()).and_modify(|path| *path = cluster.guarded_path(path));
+    for name in ["NO_PROXY", "no_proxy"] {
+        let hosts = env.entry(name.into()).or_insert_with(|| LOOPBACK.into());
+        if !hosts.starts_with(LOOPBACK) {
+            *hosts = format!("{LOOPBACK},{hosts}");
+        }
+    }
+}
+
+pub(crate) fn is_fixed(name: &str) -> bool {
+    FIXED.iter().any(|start| name.starts_with(start))
+}
+
+/// Reads `PATH=${PATH}:/more` as a shell would. No other variable is expanded.
+fn expand_own_name(name: &str, value: &str, earlier: &str) -> String {
+    let value = value.replace(&format!("${{{name}}}"), earlier);
+    let plain = format!("${name}");
+    let mut parts = value.split(&plain);
+    let first = parts.next().unwrap_or_default().to_owned();
+    parts.fold(first, |text, part| {
+        let is_longer_name = part.starts_with(|c: char| c == '_' || c.is_ascii_alphanumeric());
+        text + if is_longer_name { &plain } else { earlier } + part
+    })
 }
 
 /// Points Google's Python library at Hearth's storage, unless the cluster sets these variables itself.
@@ -138,4 +174,14 @@ pub(crate) fn decommissioning() -> Properties {
         ("spark.storage.decommission.rddBlocks.enabled", "true"),
         ("spark.storage.decommission.shuffleBlocks.enabled", "true"),
     ])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_variable_can_extend_itself() {
+        assert_eq!(expand_own_name("PATH", "/a:$PATH:${PATH}:$PATHS:$HOME", "/b"), "/a:/b:/b:$PATHS:$HOME");
+    }
 }

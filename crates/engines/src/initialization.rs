@@ -11,19 +11,9 @@ use crate::context::text;
 use crate::custom::{ROOT, User};
 use crate::environment::{self, PrivateFolder};
 use crate::formats::properties_file;
-use crate::{ClusterContext, StorageAccess, properties_of};
+use crate::{ClusterContext, StorageAccess, node, properties_of, tools};
 
-const SOURCES: [(&str, &str); 7] = [
-    ("__main__.py", include_str!("../python/__main__.py")),
-    ("cluster.py", include_str!("../python/cluster.py")),
-    ("metadata.py", include_str!("../python/metadata.py")),
-    ("packages.py", include_str!("../python/packages.py")),
-    ("settings.py", include_str!("../python/settings.py")),
-    ("steps.py", include_str!("../python/steps.py")),
-    ("storage.py", include_str!("../python/storage.py")),
-];
-const COMMANDS: [&str; 9] =
-    ["bdconfig", "conda", "curl", "gcloud", "get_metadata_value", "gsutil", "hostname", "mamba", "wget"];
+const COMMANDS: [&str; 7] = ["bdconfig", "conda", "curl", "get_metadata_value", "hostname", "mamba", "wget"];
 /// An action is root already, or else must not become the host's.
 const SUDO: &str = r#"#!/bin/sh
 while :; do
@@ -31,21 +21,32 @@ while :; do
 done
 "#;
 const EMPTY_SITE: &str = "<?xml version=\"1.0\"?>\n<configuration>\n</configuration>\n";
-/// The server's settings of where packages go, as opposed to where they come from.
-const DESTINATIONS: [&str; 6] =
-    ["PIP_TARGET", "PIP_PREFIX", "PIP_ROOT", "PIP_PYTHON", "CONDA_PREFIX", "CONDA_DEFAULT_ENV"];
+/// Starts of the names of the server's variables that say where its own installers and packages are, as opposed to where
+/// packages come from.
+const DESTINATIONS: [&str; 11] = [
+    "CONDA_DEFAULT_ENV",
+    "CONDA_EXE",
+    "CONDA_PREFIX",
+    "CONDA_PYTHON_EXE",
+    "CONDA_SHLVL",
+    "MAMBA_EXE",
+    "MAMBA_ROOT_PREFIX",
+    "PIP_PREFIX",
+    "PIP_PYTHON",
+    "PIP_ROOT",
+    "PIP_TARGET",
+];
 
-/// The cluster's own commands, by path in its folder. Those that start with `#!` are to be executable.
+/// The commands that only a customized cluster has, by path in its folder. All are to be executable.
 pub fn tool_files(cluster: &ClusterContext) -> BTreeMap<String, String> {
-    let mut files: BTreeMap<_, _> =
-        SOURCES.iter().map(|(name, source)| (format!("tools/lib/{name}"), source.to_string())).collect();
-    let launcher = |name: &str| {
-        let words = tool(cluster, name).map(|word| format!("'{}'", word.replace('\'', r"'\''")));
-        format!("#!/bin/sh\nexec {} \"$@\"\n", words.join(" "))
-    };
-    files.extend(COMMANDS.map(|name| (format!("tools/bin/{name}"), launcher(name))));
-    files.insert("tools/bin/sudo".into(), SUDO.into());
-    files.insert(format!("{ROOT}/usr/share/google/get_metadata_value"), launcher("get_metadata_value"));
+    let in_folder = |folder: &str, name| (format!("{folder}/{name}"), tools::launcher(cluster, name));
+    let mut files = BTreeMap::from(COMMANDS.map(|name| in_folder(node::COMMANDS, name)));
+    files.insert(format!("{}/sudo", node::COMMANDS), SUDO.into());
+    files.extend([in_folder(&format!("{ROOT}/usr/share/google"), "get_metadata_value")]);
+    // In a view these hide the host's, from a script that has its own `PATH` or gives the whole path.
+    for folder in ["usr/bin", "usr/local/bin"] {
+        files.extend(tools::GOOGLES.map(|name| in_folder(&format!("{ROOT}/{folder}"), name)));
+    }
     files
 }
 
@@ -103,14 +104,14 @@ pub fn initialize(
         }
         Step::Action { index, uri, .. } => json!({"index": index, "uri": uri, "confined": cluster.view().is_some()}),
     };
-    let mut argv = tool(cluster, "initialize").to_vec();
+    let mut argv = tools::command(cluster, "initialize").to_vec();
     argv.push(text(folder.add("step.json", step.to_string())));
 
     let mut env = cluster.inherited_env.clone();
-    env.retain(|name, _| !DESTINATIONS.contains(&name.as_str()));
+    env.retain(|name, _| !DESTINATIONS.iter().any(|start| name.starts_with(start)));
     env.extend(environment::storage_variables(cluster, storage, &mut folder));
     let conf = cluster.folder.join(ROOT).join("etc/spark/conf");
-    env.extend(environment::variables(cluster, &conf, &folder.temporary()));
+    env.extend(environment::variables(&cluster.without_sparks_region(), &conf, &folder.temporary()));
     crate::site::add_files(&mut folder, cluster, storage, None);
     env.insert("HADOOP_CONF_DIR".into(), text(folder.conf()));
     // Scripts often print their environment, and their output is kept in a bucket.
@@ -132,9 +133,4 @@ pub fn initialize(
         env.extend(properties_of([("USER", "root"), ("LOGNAME", "root")]));
     }
     cluster.confine(UnitSpec { argv, env, files: folder.files, start: Start::Now, pod: None }, work_dir, User::Root)
-}
-
-/// On the engine's Python and its standard library alone, which no action can break.
-fn tool(cluster: &ClusterContext, name: &str) -> [String; 4] {
-    [text(&cluster.install.python), "-ESB".into(), text(cluster.folder.join("tools/lib")), name.into()]
 }

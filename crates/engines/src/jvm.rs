@@ -5,7 +5,7 @@ use std::path::Path;
 use hearth_images::Engine;
 
 use crate::context::text;
-use crate::{ClusterContext, Install, logging};
+use crate::{ClusterContext, Install, Properties, logging};
 
 /// What Spark's launcher would add. Spark adds them to its executors itself.
 const OPENED_PACKAGES: [&str; 14] = [
@@ -113,7 +113,7 @@ pub(crate) fn java(
     options: Vec<String>,
 ) -> Vec<String> {
     let mut argv = vec![text(cluster.install.java_home.join("bin/java")), format!("-Xmx{memory_mb}m")];
-    argv.push("-XX:+IgnoreUnrecognizedVMOptions".into());
+    argv.extend(["-XX:+IgnoreUnrecognizedVMOptions".into(), cluster.home_option()]);
     argv.extend(OPENED_PACKAGES.map(|package| format!("--add-opens=java.base/{package}=ALL-UNNAMED")));
     argv.push("--add-opens=java.security.jgss/sun.security.krb5=ALL-UNNAMED".into());
     if cluster.install.engine == Engine::Spark41 {
@@ -132,6 +132,13 @@ pub(crate) fn added_class_path(install: &Install) -> String {
 pub(crate) fn is_options_key(key: &str) -> bool {
     let name = key.strip_prefix("spark.driver.").or_else(|| key.strip_prefix("spark.executor."));
     matches!(name, Some("extraJavaOptions" | "defaultJavaOptions"))
+}
+
+/// The options that a job's properties give to its `driver` or `executor`.
+pub(crate) fn chosen_options(properties: &Properties, role: &str) -> Vec<String> {
+    let options = |name| split_options(properties.get(&format!("spark.{role}.{name}"))?);
+    let all = ["defaultJavaOptions", "extraJavaOptions"].into_iter().filter_map(options).flatten();
+    all.filter(|option| !option.is_empty()).collect()
 }
 
 /// Java refuses to start with two collectors.

@@ -17,7 +17,9 @@ mod jvm;
 pub mod kubernetes;
 mod logging;
 mod manifests;
+mod node;
 mod pig;
+mod placement;
 mod plan;
 mod pods;
 mod properties;
@@ -27,6 +29,7 @@ mod runners;
 mod services;
 mod site;
 mod sizing;
+mod tools;
 mod trino;
 pub mod warm;
 
@@ -35,6 +38,7 @@ pub use custom::{Customization, HOST_MOUNT, ROOT, SETTINGS_FILE, VIEW_PROBE, Vie
 pub use daemons::{master, metastore, worker};
 pub use failure::failure_cause;
 pub use initialization::{editable_files, initialize, metadata_file, tool_files};
+pub use node::{LOCALE, TIME_ZONE};
 pub use pods::PodContext;
 pub use properties::{check_cluster_properties, check_job_properties};
 pub use runners::{addon, driver, driver_memory_mb, engine_of};

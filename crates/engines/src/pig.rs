@@ -8,7 +8,7 @@ use crate::context::text;
 use crate::environment::PrivateFolder;
 use crate::formats::properties_file;
 use crate::hive::{self, IN_DRIVER_BYTES, Program};
-use crate::{ClusterContext, JobContext, properties_of};
+use crate::{ClusterContext, JobContext, Properties, properties_of};
 
 const PIGGYBANK_JAR: &str = "piggybank-0.17.0.jar";
 /// Leaves each MapReduce job's progress and summary in the output.
@@ -23,13 +23,16 @@ pub(crate) fn driver(cluster: &ClusterContext, job: &JobContext, workload: &Work
         // Pig gives this folder to every input's file system, and the connector refuses one that names HDFS.
         ("mapreduce.job.working.dir", "/user/${user.name}"),
         ("pig.ats.enabled", "false"),
-        ("pig.auto.local.enabled", "true"),
         ("pig.auto.local.input.maxbytes", IN_DRIVER_BYTES),
         ("pig.jobcontrol.sleep", "100"),
         ("stop.on.failure", &(!workload.continue_on_failure).to_string()),
     ]);
     settings.extend(cluster.section("pig"));
     hive::add_job_properties(&mut settings, workload);
+    // For work that it runs in the driver, Pig puts MapReduce's defaults back. `hearth.PigJob` looks at the script too.
+    let own = [cluster.section("mapred"), cluster.section("pig"), workload.properties.clone()];
+    let tunes_mapreduce = own.iter().flat_map(Properties::keys).any(|key| key.starts_with("mapred"));
+    settings.entry("pig.auto.local.enabled".into()).or_insert_with(|| (!tunes_mapreduce).to_string());
     let mut warnings = Vec::new();
     if let Some(engine) = settings.get("exectype").filter(|engine| !runs_on_mapreduce(engine)) {
         warnings.push(format!("exectype={engine} is ignored: Hearth runs Pig on MapReduce"));

@@ -56,9 +56,6 @@ impl PodContext {
                 ("spark.master", _) => "a job runs on its own target",
                 ("spark.kubernetes.namespace", namespace) if namespace != self.namespace => "the resource sets it",
                 ("spark.shuffle.service.enabled", "true") => "executors serve their own shuffle files",
-                ("spark.kubernetes.driver.podTemplateFile" | "spark.kubernetes.executor.podTemplateFile", _) => {
-                    "Hearth writes the pods' templates"
-                }
                 _ => return true,
             };
             warnings.push(format!("{key}={value} is ignored: {reason}."));

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::{Properties, jvm, warm};
+use crate::{Properties, environment, jvm, placement, warm};
 
 const MAX_PROPERTIES: usize = 1000;
 const MAX_KEY_BYTES: usize = 1024;
@@ -21,7 +21,7 @@ pub(crate) const MEMORY_KEYS: [(&str, u64); 6] = [
 ];
 
 /// Whole numbers, each with its least value.
-const COUNT_KEYS: [(&str, u64); 8] = [
+const COUNT_KEYS: [(&str, u64); 9] = [
     ("spark.cores.max", 1),
     ("spark.driver.cores", 1),
     ("spark.dynamicAllocation.initialExecutors", 0),
@@ -30,6 +30,7 @@ const COUNT_KEYS: [(&str, u64); 8] = [
     ("spark.executor.cores", 1),
     ("spark.executor.instances", 0),
     ("spark.task.cpus", 1),
+    ("spark.task.maxFailures", 1),
 ];
 
 /// Starts of keys that guard the cluster's ports, or that Hearth's own classes read.
@@ -119,6 +120,12 @@ fn check_spark(key: &str, value: &str) -> Result<(), String> {
         check_unreserved(name, &RESERVED_HADOOP)
     } else if let Some(name) = key.strip_prefix("spark.executorEnv.") {
         check_variable(name)
+    } else if let Some(name) = key.strip_prefix(placement::DRIVER_VARIABLE) {
+        if environment::is_fixed(name) { Err("is reserved by Hearth".into()) } else { check_variable(name) }
+    } else if let Some(name) = key.strip_prefix("spark.yarn.appMasterEnv.") {
+        check_variable(name)
+    } else if matches!(key, "spark.kubernetes.driver.podTemplateFile" | "spark.kubernetes.executor.podTemplateFile") {
+        Err("is refused, since Hearth writes the pods' templates. Use the other spark.kubernetes properties".into())
     } else if matches!(key, "spark.driver.memory" | "spark.executor.memory") {
         require(size_mb(value, MIB).is_some_and(|mb| mb >= 450), "a size of at least 450m, such as 512m or 4g")
     } else if MEMORY_KEYS.iter().any(|(name, _)| *name == key) {
@@ -179,6 +186,10 @@ mod tests {
             ("spark.driver.extraJavaOptions", "-Da='b"),
             ("spark.executor.extraJavaOptions", "-Xmx9g"),
             ("spark.app.name", "a\0b"),
+            ("spark.task.maxFailures", "0"),
+            ("spark.dataproc.driverEnv.JAVA_HOME", "/mine"),
+            ("spark.dataproc.driverEnv.A=B", "c"),
+            ("spark.kubernetes.executor.podTemplateFile", "pod.yaml"),
         ] {
             assert!(check_job_properties(&properties_of([(key, value)])).unwrap_err().contains(key), "{key}");
             let prefixed = format!("spark:{key}");

@@ -44,7 +44,7 @@ pub(crate) fn prepare(
         ("SPARKR_SUPPRESS_DEPRECATION_WARNING", "1"),
         ("SPARK_HOME", &home),
     ]));
-    // Packages in the user's own library were built for another R.
+    // A library of the job's own, so that what one job installs does not change the next.
     let library = env.entry("R_LIBS_USER".into()).or_insert_with(|| format!("{home}/R/lib"));
     properties.entry("spark.executorEnv.R_LIBS_USER".into()).or_insert_with(|| library.clone());
 }

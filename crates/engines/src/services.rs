@@ -9,7 +9,7 @@ use hearth_runtime::{Start, UnitSpec};
 
 use crate::context::text;
 use crate::environment::PrivateFolder;
-use crate::{ClusterContext, StorageAccess, daemons, hadoop, history, trino};
+use crate::{ClusterContext, StorageAccess, daemons, hadoop, history, tools, trino};
 
 /// In the cluster's folder: the instances that HDFS and YARN run on.
 pub const NODES_FILE: &str = "nodes";
@@ -27,7 +27,7 @@ shift; exec "$@""#;
 /// Files to write under the cluster's folder before any daemon starts, by relative path. They hold no secret. Those
 /// that start with `#!` are programs.
 pub fn cluster_files(cluster: &ClusterContext) -> BTreeMap<String, String> {
-    [daemons::cluster_files, hadoop::cluster_files, trino::cluster_files]
+    [daemons::cluster_files, hadoop::cluster_files, tools::cluster_files, trino::cluster_files]
         .iter()
         .flat_map(|files| files(cluster))
         .collect()

@@ -124,6 +124,40 @@ fn no_engines_file_takes_the_connector_to_google() {
 fn a_job_without_daemons_runs_locally_with_a_private_catalog() {
     let job = JobContext { master_url: None, ..job() };
     let spec = driver(&ClusterContext { ports: BTreeMap::new(), ..cluster(&[]) }, &job, &workload(&[]));
-    assert!(has_property(&spec, "spark.master=local[2]"));
+    assert!(has_property(&spec, "spark.master=local[2,4]"));
     assert!(spec.files[".hearth/conf/hive-site.xml"].contains("jdbc:derby:/data/j/.hearth/metastore"));
+}
+
+#[test]
+fn only_spark_takes_the_time_zone_of_spark_env() {
+    let cluster = cluster(&[("spark-env:TZ", "Asia/Tokyo")]);
+    for runner in [Runner::Spark, Runner::Hadoop, Runner::Hive, Runner::Pig, Runner::Trino] {
+        let spec = driver(&cluster, &job(), &Workload { runner, ..workload(&[]) });
+        assert_eq!(spec.env["TZ"], if runner == Runner::Spark { "Asia/Tokyo" } else { "Etc/UTC" });
+        assert_eq!(spec.env["HOME"], "/data/c/home");
+    }
+}
+
+#[test]
+fn in_local_mode_a_jars_tasks_get_what_was_meant_for_executors() {
+    let properties = [
+        ("spark.executorEnv.MODE", "test"),
+        ("spark.executor.extraJavaOptions", "-Da=task -Duser.timezone=CET -Xss9m"),
+        ("spark.driver.extraJavaOptions", "-Da=driver"),
+    ];
+    let workload = Workload { program: Program::Class { name: "Main".into() }, ..workload(&properties) };
+    let spec = driver(&cluster(&[]), &JobContext { master_url: None, ..job() }, &workload);
+    assert_eq!(spec.env["MODE"], "test");
+    let chosen =
+        spec.argv.iter().filter(|word| ["-Da=", "-Duser.t", "-Xss"].iter().any(|start| word.starts_with(start)));
+    assert_eq!(chosen.collect::<Vec<_>>(), ["-Da=task", "-Da=driver"]);
+    assert!(!driver(&cluster(&[]), &job(), &workload).env.contains_key("MODE"));
+}
+
+#[test]
+fn pig_leaves_work_with_mapreduce_settings_to_yarn() {
+    for (properties, in_driver) in [(&[][..], true), (&[("mapreduce.output.basename", "rows")], false)] {
+        let spec = driver(&cluster(&[]), &job(), &Workload { runner: Runner::Pig, ..workload(properties) });
+        assert!(spec.files[".hearth/conf/pig.properties"].contains(&format!("pig.auto.local.enabled={in_driver}")));
+    }
 }

@@ -1,6 +1,7 @@
 //! Puts a server together. This is the only place that picks back ends.
 
-use std::collections::BTreeMap;
+mod inherited;
+
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,7 +18,6 @@ use tokio::net::TcpListener;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
-use crate::env::outer;
 use crate::folders::{Folders, ServerLock};
 use crate::home::Home;
 use crate::say;
@@ -25,11 +25,6 @@ use crate::serve::database::Database;
 use crate::serve::network::Network;
 use crate::serve::{service, storage, warm};
 
-/// The server's variables that jobs get too. The rest, such as cloud credentials, stay out of their reach.
-const INHERITED: &str = "HOME USER LOGNAME PATH LANG LC_ALL TZ HTTP_PROXY HTTPS_PROXY NO_PROXY http_proxy https_proxy \
-                         no_proxy SSL_CERT_FILE SSL_CERT_DIR REQUESTS_CA_BUNDLE CURL_CA_BUNDLE";
-/// Starts of the names of the installers' settings, which initialization gets.
-const INHERITED_STARTS: [&str; 3] = ["PIP_", "CONDA", "MAMBA"];
 /// Within the 30 seconds that Kubernetes gives a pod.
 const DRAIN_LIMIT: Duration = Duration::from_secs(25);
 
@@ -101,7 +96,7 @@ impl Server {
             admin_token: folders.ensure_token(&lock)?,
             movable_clock: settings.movable_clock,
             unconfined_init_actions: settings.unconfined_init_actions,
-            inherited_env: inherited_env(),
+            inherited_env: inherited::variables(),
             advertised: settings.network.advertised(port),
             kubernetes: Kubernetes { folder: folders.private_folder("pods")?, ..settings.kubernetes },
         };
@@ -179,13 +174,4 @@ pub fn host() -> Result<Host> {
     let bytes = system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory);
     let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get().try_into().unwrap_or(u32::MAX));
     Ok(Host { cores, memory_mb: bytes >> 20 })
-}
-
-fn inherited_env() -> BTreeMap<String, String> {
-    let is_inherited = |name: &String| {
-        INHERITED.split_whitespace().any(|listed| listed == name)
-            || INHERITED_STARTS.iter().any(|start| name.starts_with(start))
-    };
-    let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok()).filter(is_inherited);
-    names.filter_map(|name| Some((name.clone(), outer::var(&name)?))).collect()
 }

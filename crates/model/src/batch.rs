@@ -13,7 +13,7 @@ use crate::location::Location;
 use crate::run::{Driver, Phase, Run, phases};
 use crate::time::{DAY, MINUTE};
 use crate::workload::{Program, Script, Workload};
-use crate::{fields, image, names, time};
+use crate::{fields, image, names, properties, time};
 
 const DEFAULT_TTL_SECONDS: i64 = 4 * 3600;
 
@@ -60,7 +60,7 @@ pub fn accept(
     runtime.properties =
         std::mem::take(&mut runtime.properties).into_iter().map(|(key, value)| (prefixed(key), value)).collect();
     runtime.properties.entry("spark:spark.app.name".to_owned()).or_insert_with(|| public.name.clone());
-    warnings.extend(fields::unused_properties(runtime.properties.keys().filter(|key| !key.starts_with("spark:"))));
+    warnings.extend(properties::review_batch(&runtime.properties)?);
 
     let resource = format!("batch-{uuid}");
     let labels =

@@ -13,6 +13,7 @@ pub mod machine;
 pub mod metastore;
 pub mod names;
 pub mod peripherals;
+mod properties;
 pub mod run;
 pub mod time;
 pub mod unit;

@@ -9,18 +9,21 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
-use hearth_engines::{ClusterContext, HOST_MOUNT, ROOT, View};
+use hearth_engines::{ClusterContext, HOST_MOUNT, LOCALE, ROOT, TIME_ZONE, View};
 
 /// The folders of Dataproc's image that scripts write in.
 const IMAGE: &str = "opt/conda usr/lib/spark/external usr/lib/spark/jars usr/lib/spark/bin var/log";
 /// These show the host's entries.
-const MIRRORED: &str = "/etc/default /etc/profile.d /home /mnt /opt /root /srv /usr/bin /usr/lib /usr/sbin /usr/share \
+const MIRRORED: &str = "/etc/default /home /mnt /opt /root /srv /usr/bin /usr/lib /usr/sbin /usr/share \
                         /usr/local/bin /usr/local/etc /usr/local/include /usr/local/lib /usr/local/sbin \
                         /usr/local/share /usr/local/src /var/cache /var/lib";
 /// These do not. Through the sockets in `/run`, a script could have the host's services change the host.
-const EMPTY: &str = "/dev /proc /run /sys /tmp /var/log /var/tmp ~/.ivy2";
-/// Files that scripts append to.
-const COPIED: &str = "/etc/bash.bashrc /etc/environment /etc/hosts /etc/profile ~/.bashrc ~/.profile";
+const EMPTY: &str = "/dev /etc/profile.d /proc /run /sys /tmp /var/log /var/tmp";
+/// Nor do these, in the home of the server's user and in root's, which an action takes for its own.
+const CREDENTIAL_FOLDERS: [&str; 6] = [".aws", ".azure", ".config/gcloud", ".gsutil", ".kube", ".ssh"];
+/// Files in those homes that start empty.
+const HOME_FILES: [&str; 3] = [".bashrc", ".boto", ".profile"];
+const PROFILE: &str = "for file in /etc/profile.d/*.sh; do if [ -r \"$file\" ]; then . \"$file\"; fi; done\n";
 
 /// Makes the paths of Dataproc's image, and if the cluster has a view, the rest of that.
 pub(super) fn build(cluster: &ClusterContext) -> io::Result<()> {
@@ -45,26 +48,34 @@ pub(super) fn build(cluster: &ClusterContext) -> io::Result<()> {
 
 fn mirror_host(cluster: &ClusterContext, view: &View, root: &Path) -> io::Result<()> {
     let real = |path: PathBuf| path.canonicalize().unwrap_or(path);
-    let home = real(cluster.inherited_env.get("HOME").map_or("/root", String::as_str).into());
-    let listed = |list: &'static str| {
-        list.split_whitespace().map(|path| path.strip_prefix("~/").map_or_else(|| path.into(), |path| home.join(path)))
-    };
-    let empty: Vec<PathBuf> = listed(EMPTY).chain(view.writable.clone()).chain([view.cache.clone()]).collect();
+    let homes =
+        [cluster.inherited_env.get("HOME").map_or("/root", String::as_str), "/root"].map(|home| real(home.into()));
+    let in_homes = |names: &'static [&str]| homes.iter().flat_map(move |home| names.iter().map(|name| home.join(name)));
+    let listed = |list: &'static str| list.split_whitespace().map(PathBuf::from);
+    let own = view.writable.iter().chain([&view.cache]).cloned();
+    let empty: Vec<PathBuf> = listed(EMPTY).chain(in_homes(&CREDENTIAL_FOLDERS)).chain(own).collect();
     // A link on the way to the cluster's folder or the engine has to lead into the view, so its folder is mirrored.
     let on_the_way = cluster.folder.ancestors().skip(1).chain(cluster.install.prefix.ancestors().skip(1));
-    let ends = listed(MIRRORED).chain(on_the_way.map(Path::to_owned)).map(real).chain([home.clone()]);
+    let ends = listed(MIRRORED).chain(on_the_way.map(Path::to_owned)).map(real);
     let mut folders = BTreeSet::new();
     ends.chain(empty.clone()).for_each(|end| folders.extend(end.ancestors().map(Path::to_owned)));
 
     let host = Path::new("/").join(HOST_MOUNT);
     folders.iter().chain([&host]).try_for_each(|folder| fs::create_dir_all(under(root, folder)))?;
-    for file in listed(COPIED) {
-        let mut content = unless_short(fs::read(&file))?.unwrap_or_default();
-        if file == Path::new("/etc/hosts") {
-            content.extend(format!("\n127.0.0.1 {}-m metadata.google.internal metadata\n", cluster.name).bytes());
-        }
-        fs::write(under(root, &file), content)?;
-    }
+    let hosts = unless_short(fs::read_to_string("/etc/hosts"))?.unwrap_or_default();
+    // Scripts read these and append to them. The host's would bring back its `PATH`, time zone and locale.
+    let files = [
+        ("/etc/bash.bashrc", String::new()),
+        ("/etc/boto.cfg", String::new()),
+        ("/etc/default/locale", format!("LANG={LOCALE}\n")),
+        ("/etc/environment", String::new()),
+        ("/etc/hosts", format!("{hosts}\n127.0.0.1 {}-m metadata.google.internal metadata\n", cluster.name)),
+        ("/etc/profile", PROFILE.to_owned()),
+        ("/etc/timezone", format!("{TIME_ZONE}\n")),
+    ];
+    files.iter().try_for_each(|(file, content)| fs::write(under(root, Path::new(file)), content))?;
+    in_homes(&HOME_FILES).try_for_each(|file| fs::write(under(root, &file), ""))?;
+    link(&cluster.time_zones().join(TIME_ZONE), &root.join("etc/localtime"))?;
     // It is often a link into `/run`.
     link(&under(&host, &real("/etc/resolv.conf".into())), &root.join("etc/resolv.conf"))?;
     for folder in folders.iter().filter(|folder| !empty.contains(folder)) {

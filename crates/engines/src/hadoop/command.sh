@@ -12,7 +12,7 @@ run() {
   archive=$1 class_path=$2
   shift 2
   # The variables without quotation marks hold several words each.
-  exec "$java" $archive_options "-XX:SharedArchiveFile=$archive" \
+  exec "$java" $archive_options "-XX:SharedArchiveFile=$archive" "$home_option" \
     -Xmx1g -XX:-UsePerfData -XX:TieredStopAtLevel=1 -XX:MetaspaceSize=128m \
     --add-opens=java.base/java.io=ALL-UNNAMED --add-opens=java.base/java.lang=ALL-UNNAMED \
     --add-opens=java.base/java.net=ALL-UNNAMED --add-opens=java.base/java.nio=ALL-UNNAMED \

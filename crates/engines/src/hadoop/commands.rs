@@ -20,6 +20,7 @@ pub(super) fn files(cluster: &ClusterContext) -> Properties {
     let settings = [
         ("java", text(cluster.install.java_home.join("bin/java"))),
         ("cluster_conf", text(cluster.folder.join("conf"))),
+        ("home_option", cluster.home_option()),
         ("resources", text(cluster.folder.join(RESOURCES))),
         ("hdfs", if has_hdfs { format!("hdfs://{}-m/", cluster.name) } else { String::new() }),
         ("installed", text(&hadoop.marker)),

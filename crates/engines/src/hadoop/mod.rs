@@ -25,9 +25,8 @@ const STREAMING_JAR: &str = "hadoop-streaming-3.4.2.jar";
 /// In the cluster's folder, and on the class path of Hadoop's clients.
 const RESOURCES: &str = "hadoop";
 const ARCHIVED_ENTRIES: usize = 2;
-/// Starts of the names of variables that stay Hearth's, whatever a cluster's `hadoop-env` and its kin say.
-const OWN_VARIABLES: [&str; 7] =
-    ["GCE_METADATA_", "HADOOP_CONF_DIR", "HEARTH_", "JAVA_HOME", "NO_PROXY", "no_proxy", "TMPDIR"];
+/// Starts of the names of further variables that stay Hearth's, whatever a cluster's `hadoop-env` and its kin say.
+const OWN_VARIABLES: [&str; 2] = ["HEARTH_", "TMPDIR"];
 /// For a JVM that only coordinates, and ends soon or idles.
 const LIGHT: [&str; 3] = ["-XX:+UseSerialGC", "-XX:MetaspaceSize=128m", "-Djava.net.preferIPv4Stack=true"];
 /// For a JVM that runs Hadoop's own classes, where checking them is a large part of the start.
@@ -99,6 +98,9 @@ pub(crate) fn cluster_files(cluster: &ClusterContext) -> Properties {
     files.extend(client_files(cluster, &submitter).into_iter().map(|(name, file)| (format!("conf/{name}"), file)));
     let logging = logging::files(cluster, "INFO", &Properties::new());
     files.extend(logging.into_iter().map(|(name, file)| (format!("{RESOURCES}/{name}"), file)));
+    // HDFS's client names these, and the file system shell fails for want of any that is named before it starts.
+    let empty = crate::formats::site_file(&Properties::new());
+    files.extend(["default", "site"].map(|kind| (format!("{RESOURCES}/hdfs-rbf-{kind}.xml"), empty.clone())));
     files
 }
 
@@ -128,26 +130,12 @@ fn options(cluster: &ClusterContext, temporary: &Path, conf: &Path, chosen: Vec<
 }
 
 fn variables(cluster: &ClusterContext, folder: &PrivateFolder, prefixes: &[&str]) -> Properties {
-    let mut env = environment::variables(cluster, &folder.conf(), &folder.temporary());
-    for (name, value) in prefixes.iter().flat_map(|prefix| cluster.section(prefix)) {
-        if !OWN_VARIABLES.iter().any(|start| name.starts_with(start)) {
-            let earlier = env.get(&name).cloned().unwrap_or_default();
-            env.insert(name.clone(), expand_own_name(&name, &value, &earlier));
-        }
+    let mut env = environment::variables(&cluster.without_sparks_region(), &folder.conf(), &folder.temporary());
+    for mut chosen in prefixes.iter().map(|prefix| cluster.section(prefix)) {
+        chosen.retain(|name, _| !OWN_VARIABLES.iter().any(|start| name.starts_with(start)));
+        environment::add_chosen(cluster, &mut env, chosen);
     }
     env
-}
-
-/// Reads `PATH=${PATH}:/more` as a shell would. No other variable is expanded.
-fn expand_own_name(name: &str, value: &str, earlier: &str) -> String {
-    let value = value.replace(&format!("${{{name}}}"), earlier);
-    let plain = format!("${name}");
-    let mut parts = value.split(&plain);
-    let first = parts.next().unwrap_or_default().to_owned();
-    parts.fold(first, |text, part| {
-        let is_longer_name = part.starts_with(|c: char| c == '_' || c.is_ascii_alphanumeric());
-        text + if is_longer_name { &plain } else { earlier } + part
-    })
 }
 
 #[cfg(test)]
@@ -161,10 +149,5 @@ mod tests {
             let (name, version) = jar.trim_end_matches(".jar").rsplit_once('-').unwrap();
             assert!(lock.contains(&format!(":{name}:{version}")), "{jar}");
         }
-    }
-
-    #[test]
-    fn a_variable_can_extend_itself() {
-        assert_eq!(expand_own_name("PATH", "/a:$PATH:${PATH}:$PATHS:$HOME", "/b"), "/a:/b:/b:$PATHS:$HOME");
     }
 }

@@ -13,13 +13,15 @@ const NAME_SERVICES: &str = "dfs.nameservices";
 /// What Hadoop, Hive and Pig reach into.
 const OPENED_PACKAGES: [&str; 7] =
     ["java.io", "java.lang", "java.net", "java.nio", "java.util", "java.util.concurrent.atomic", "java.util.regex"];
-const CONTAINER_OPTIONS: [&str; 6] = [
+const CONTAINER_OPTIONS: [&str; 7] = [
     "-XX:-UsePerfData",
     "-XX:+UseSerialGC",
     "-XX:MetaspaceSize=128m",
     "-Dfile.encoding=UTF-8",
     "-Djava.net.preferIPv4Stack=true",
     "-Djava.util.logging.config.class=hearth.LogBridge",
+    // The command stands in double quotation marks, as the argument of a second shell. The path may have spaces.
+    r#"-Duser.home=\"\$HOME\""#,
 ];
 
 /// Whose MapReduce jobs the files are for.
@@ -150,11 +152,9 @@ fn mapred(cluster: &ClusterContext, submitter: &Submitter) -> Properties {
         ("mapreduce.jobhistory.address", &yarn_address(cluster)),
         ("mapreduce.map.memory.mb", &container_mb.to_string()),
         ("mapreduce.reduce.memory.mb", &container_mb.to_string()),
-        // On one machine a second copy of a task is no faster, and a failure seldom passes.
+        // On one machine a second copy of a task is no faster.
         ("mapreduce.map.speculative", "false"),
         ("mapreduce.reduce.speculative", "false"),
-        ("mapreduce.map.maxattempts", "2"),
-        ("mapreduce.reduce.maxattempts", "2"),
         ("mapreduce.task.io.sort.mb", &(container_mb / 8).min(100).to_string()),
         ("yarn.app.mapreduce.am.admin-command-opts", &options(&[jvm::COORDINATING, &UNVERIFIED].concat())),
         ("yarn.app.mapreduce.am.command-opts", &format!("-Xmx{}m", container_mb / 5 * 4)),

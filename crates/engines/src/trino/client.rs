@@ -40,9 +40,7 @@ pub(crate) fn driver(cluster: &ClusterContext, job: &JobContext, workload: &Work
     argv.extend(["hearth.TrinoDriver", &text(plan), "--catalog=hive", "--schema=default"].map(String::from));
     argv.extend(is_debugged(&workload.log_levels).then(|| "--debug".into()));
 
-    let mut env = environment::variables(cluster, &conf, &temporary);
-    // The command line would otherwise take its defaults from the home of the server's user.
-    env.insert("TRINO_CONFIG".into(), text(folder.add("trino-cli.properties", String::new())));
+    let env = environment::variables(&cluster.without_sparks_region(), &conf, &temporary);
     cluster.confine(UnitSpec { argv, env, files: folder.files, ..UnitSpec::default() }, &job.work_dir, User::Server)
 }
 

@@ -74,7 +74,7 @@ pub(crate) fn server(cluster: &ClusterContext, storage: &StorageAccess, work_dir
     argv.extend([cluster.catalog_folder.join("warehouse"), folder.path.join("plugin")].map(text));
     argv.extend(catalogs.plugins().iter().map(|name| text(home.join("plugin").join(name))));
 
-    let env = environment::variables(cluster, &folder.conf(), &folder.temporary());
+    let env = environment::variables(&cluster.without_sparks_region(), &folder.conf(), &folder.temporary());
     cluster.confine(UnitSpec { argv, env, files: folder.files, ..UnitSpec::default() }, work_dir, User::Server)
 }
 

@@ -18,7 +18,7 @@ use crate::context::text;
 use crate::driver::{driver, local_properties};
 use crate::formats::{shell_word, shell_words};
 use crate::properties::{MIB, size_mb};
-use crate::{ClusterContext, JobContext, Properties, StorageAccess, jvm};
+use crate::{ClusterContext, JobContext, Properties, StorageAccess, jvm, node, placement};
 
 /// `false`, on a job or a cluster, turns warm starts off.
 pub const PROPERTY: &str = "spark.dataproc.hearth.warm";
@@ -69,7 +69,9 @@ pub fn roles(cluster: &ClusterContext, job: &JobContext, workload: &Workload, sp
 pub fn brings_no_code(workload: &Workload) -> bool {
     matches!(workload.program, Program::Python { .. } | Program::Sql { .. })
         && workload.jars.is_empty()
-        && !["spark.jars", "spark.jars.packages"].iter().any(|key| workload.properties.contains_key(*key))
+        && !["spark.jars", "spark.jars.packages", placement::YARN_JARS]
+            .iter()
+            .any(|key| workload.properties.contains_key(*key))
 }
 
 /// `visitor` is the `hearth java` command, up to Java's own.
@@ -131,8 +133,10 @@ pub fn resident(
 
     if let Some((storage, bucket)) = warm_up {
         (job.storage, job.master_url) = (storage.clone(), None);
-        // None of the cluster's services is to start for this, and none of its settings to take effect.
-        let alone = ClusterContext { ports: Default::default(), properties: Properties::new(), ..cluster };
+        // None of the cluster's services is to start for this, and none of its settings to take effect but its time
+        // zone and locale, which classes note as they load.
+        let mut alone = ClusterContext { ports: Default::default(), ..cluster };
+        alone.properties.retain(|key, _| node::is_sparks_region(key));
         let program = Program::Python { uri: text(work_dir.join(".hearth/warm_up.py")) };
         let spec = driver(&alone, &job, &Workload { args: vec![format!("gs://{bucket}/")], ..Workload::of(program) });
         let command = Invocation::of(&spec)?.command(work_dir);

@@ -49,9 +49,13 @@ public final class JobPlugin implements SparkPlugin {
     @Override
     public Map<String, String> init(SparkContext context, PluginContext plugin) {
       this.context = context;
+      SqlReflection.watch();
       Services.adopt();
       if (context.master().equals("yarn")) {
         useOwnCluster(context.conf());
+      }
+      if (context.master().equals(context.conf().get("spark.hearth.master", ""))) {
+        setAttempts(context.conf());
       }
       if (context.master().startsWith("spark://")) {
         checkRoom(context.getConf());
@@ -104,6 +108,14 @@ public final class JobPlugin implements SparkPlugin {
         UserGroupInformation.getCurrentUser().addCredentials(credentials);
       } catch (IOException error) {
         throw new UncheckedIOException(error);
+      }
+    }
+
+    /** Local mode reads the number of a task's attempts from its master, and not from the property. */
+    private static void setAttempts(SparkConf conf) {
+      if (conf.contains("spark.task.maxFailures")) {
+        int attempts = Integer.parseInt(conf.get("spark.task.maxFailures").strip());
+        conf.setMaster(conf.get("spark.master").replaceFirst("^(local\\[\\d+),\\d+]$", "$1," + attempts + "]"));
       }
     }
 

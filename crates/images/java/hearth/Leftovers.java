@@ -17,7 +17,7 @@ import py4j.reflection.ReflectionUtil;
 
 /** Looks for what a job has left in a {@link Resident} that cannot be put back. */
 final class Leftovers {
-  /** Classes that Python may name: they have no state that outlives a job, or it is put back. */
+  /** Classes that Python and SQL may name: they have no state that outlives a job, or it is put back. */
   private static final Pattern HARMLESS_CLASS = Pattern.compile(String.join("|",
       "(org\\.apache\\.spark|scala|py4j|org\\.apache\\.(logging\\.)?log4j|org\\.slf4j)\\..*",
       "org\\.apache\\.hadoop\\.(conf|fs|io|mapred|mapreduce|security)\\..*",
@@ -58,12 +58,17 @@ final class Leftovers {
       @Override
       public Class<?> classForName(String name) throws ClassNotFoundException {
         Class<?> found = super.classForName(name);
-        if (!HARMLESS_CLASS.matcher(name).matches()) {
+        if (!isHarmless(name)) {
           unusualClass = name;
         }
         return found;
       }
     });
+    SqlReflection.isWanted = true;
+  }
+
+  static boolean isHarmless(String className) {
+    return HARMLESS_CLASS.matcher(className).matches();
   }
 
   static void noteForeignCode() {

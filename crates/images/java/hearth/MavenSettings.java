@@ -22,8 +22,10 @@ import org.xml.sax.SAXException;
 record MavenSettings(Optional<Element> mirror, Optional<Element> server, Optional<Element> proxy) {
   private static final long MAX_BYTES = 1 << 20;
 
-  static MavenSettings read() throws IOException {
-    Path file = Path.of(System.getProperty("user.home"), ".m2/settings.xml");
+  /** A file in the cluster's own home comes before the server's. */
+  static MavenSettings read(String serversFile) throws IOException {
+    Path own = Path.of(System.getProperty("user.home"), ".m2/settings.xml");
+    Path file = serversFile == null || Files.exists(own) ? own : Path.of(serversFile);
     if (!Files.isRegularFile(file)) {
       return new MavenSettings(Optional.empty(), Optional.empty(), Optional.empty());
     }

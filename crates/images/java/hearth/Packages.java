@@ -31,7 +31,7 @@ final class Packages {
     if (packages.isBlank()) {
       return List.of();
     }
-    MavenSettings maven = MavenSettings.read();
+    MavenSettings maven = MavenSettings.read(spark.getProperty("spark.hearth.maven.settings"));
     Authority.trustSystem();
     // The proxy and the passwords are for this download, and not for the program that follows it.
     Map<String, String> proxy = maven.proxyProperties();

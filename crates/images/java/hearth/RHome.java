@@ -21,8 +21,6 @@ final class RHome {
     Path home = Path.of(System.getenv("SPARK_HOME"));
     Path library = Files.createDirectories(home.resolve("R/lib"));
     Files.createSymbolicLink(library.resolve("SparkR"), Path.of(sparkR));
-    // Only some jobs have this script, and a unit's files are written as plain ones.
-    home.resolve("R/Rscript").toFile().setExecutable(true);
     Path original = Path.of(spark.getProperty("spark.hearth.r.sparkHome"));
     try (DirectoryStream<Path> entries = Files.newDirectoryStream(original, entry -> !entry.endsWith("R"))) {
       for (Path entry : entries) {

@@ -8,6 +8,7 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.Properties;
+import java.util.regex.Pattern;
 import org.apache.commons.lang3.exception.ExceptionUtils;
 import org.apache.pig.PigException;
 import org.apache.pig.PigServer;
@@ -29,6 +30,7 @@ import org.apache.pig.tools.pigstats.ScriptState;
 public final class PigJob {
   /** Ends a last statement that has no semicolon, even after a comment. Grunt skips an empty statement. */
   private static final String END = "\n;\n";
+  private static final Pattern SETS_MAPREDUCE = Pattern.compile("(?i)\\bset\\s+['\"]?mapred");
 
   private PigJob() {}
 
@@ -61,6 +63,10 @@ public final class PigJob {
 
   private static PigServer start(Plan plan, String script) throws IOException {
     Properties properties = PropertiesUtil.loadDefaultProperties();
+    // For work that it runs in the driver, Pig would put MapReduce's defaults back.
+    if (SETS_MAPREDUCE.matcher(script).find()) {
+      properties.setProperty("pig.auto.local.enabled", "false");
+    }
     UDFContext.getUDFContext().setClientSystemProps(properties);
     PigContext context = new PigContext(properties);
     ScriptState.start(context.getExecutionEngine().instantiateScriptState()).setScript(script);

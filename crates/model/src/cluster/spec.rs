@@ -16,7 +16,7 @@ use super::{Cluster, PACKAGE_PROPERTIES, Private, Role, State, services, virtual
 use crate::job::CONCURRENCY_PROPERTY;
 use crate::location::Location;
 use crate::time::{DAY, MINUTE};
-use crate::{fields, image, machine, names, time};
+use crate::{fields, image, machine, names, properties, time};
 
 const ALLOW_ZERO_WORKERS: &str = "dataproc:dataproc.allow.zero.workers";
 const COMPUTE: &str = "https://www.googleapis.com/compute/v1/";
@@ -96,7 +96,7 @@ fn resolve_config(config: &mut ClusterConfig, name: &str, location: &Location, n
     let image = image::resolve(&software.image_version)?;
     software.image_version = image.version;
     warnings.extend(image.warning);
-    warnings.extend(fields::unused_properties(software.properties.keys().filter(|key| !is_honoured(key))));
+    warnings.extend(properties::review(&software.properties, is_honoured)?);
     warnings.extend(services::missing_components(config));
     warnings.extend(web::review(config)?);
     if count(config.master_config.as_ref()) > 1 {

@@ -12,7 +12,7 @@ use hearth_api::dataproc::{GkeClusterConfig, KubernetesClusterConfig, Kubernetes
 use super::Cluster;
 use crate::azure::POOL_LABEL;
 use crate::location::Location;
-use crate::{fields, names};
+use crate::{names, properties};
 
 const MAX_POOLS: usize = 4;
 
@@ -40,8 +40,7 @@ pub(super) fn accept(
     }
     let software = kubernetes.kubernetes_software_config.clone().unwrap_or_default();
     check_version(&software, &mut problems, &mut warnings);
-    warnings
-        .extend(fields::unused_properties(software.properties.keys().filter(|key| !super::spec::reaches_engine(key))));
+    warnings.extend(properties::review(&software.properties, super::spec::reaches_engine)?);
     problems.into_result().map(|()| warnings)
 }
 

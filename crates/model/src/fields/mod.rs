@@ -82,11 +82,5 @@ fn is_well_known(kind: &Kind) -> bool {
     kind.as_message().is_some_and(|message| message.package_name() == "google.protobuf")
 }
 
-/// The warning for properties that are stored and reach no engine.
-pub fn unused_properties<'a>(keys: impl Iterator<Item = &'a String>) -> Option<String> {
-    let keys: Vec<&str> = keys.map(String::as_str).collect();
-    (!keys.is_empty()).then(|| format!("These properties are recorded but have no effect: {}", keys.join(", ")))
-}
-
 #[cfg(test)]
 mod tests;

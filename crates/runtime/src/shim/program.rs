@@ -1,6 +1,7 @@
 //! The unit's program, from its files to the end of its last descendant.
 
 use std::io::{self, PipeWriter, Write};
+use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -21,7 +22,7 @@ pub fn write_files(unit: &UnitFolder, spec: &UnitSpec) -> io::Result<()> {
     })
 }
 
-/// Follows no link, in case something was staged in the working folder beforehand.
+/// Follows no link, in case something was staged in the working folder beforehand. A text that starts with `#!` is a program.
 fn write_file(work: &Path, relative: &str, text: &str) -> io::Result<()> {
     let mut path = work.to_owned();
     for part in Path::new(relative).parent().into_iter().flatten() {
@@ -30,7 +31,8 @@ fn write_file(work: &Path, relative: &str, text: &str) -> io::Result<()> {
     }
     let path = work.join(relative);
     folder::if_found(std::fs::remove_file(&path))?;
-    folder::private_file().create_new(true).open(path)?.write_all(text.as_bytes())
+    let mode = if text.starts_with("#!") { 0o700 } else { 0o600 };
+    folder::private_file().mode(mode).create_new(true).open(path)?.write_all(text.as_bytes())
 }
 
 /// The leader of a process group. Its id is safe to signal until `supervise` reaps it.

@@ -1,0 +1,40 @@
+//! Properties that Dataproc or YARN acts on as it places a Spark job, and that Spark itself would pass over.
+
+use hearth_model::workload::Workload;
+
+use crate::manifests::under;
+use crate::{Properties, jvm};
+
+pub(crate) const DRIVER_VARIABLE: &str = "spark.dataproc.driverEnv.";
+pub(crate) const YARN_JARS: &str = "spark.yarn.dist.jars";
+
+/// `asked` are the job's properties over the cluster's, as they were given.
+pub(crate) fn driver_variables(asked: &Properties) -> Properties {
+    // In cluster mode, YARN's application master is the driver.
+    let is_master = asked.get("spark.submit.deployMode").is_some_and(|mode| mode.trim() == "cluster");
+    let mut variables = if is_master { under(asked, "spark.yarn.appMasterEnv.") } else { Properties::new() };
+    variables.extend(under(asked, DRIVER_VARIABLE));
+    variables
+}
+
+/// Adds the files that YARN would distribute to the workload's own.
+pub(crate) fn with_yarn_inputs(mut workload: Workload, asked: &Properties) -> Workload {
+    for (key, list) in [
+        ("spark.yarn.dist.archives", &mut workload.archives),
+        ("spark.yarn.dist.files", &mut workload.files),
+        (YARN_JARS, &mut workload.jars),
+        ("spark.yarn.dist.pyFiles", &mut workload.python_files),
+    ] {
+        let uris = asked.get(key).into_iter().flat_map(|uris| uris.split(',')).map(str::trim);
+        list.extend(uris.filter(|uri| !uri.is_empty()).map(String::from));
+    }
+    workload
+}
+
+/// In local mode the driver runs the tasks, so it needs the system properties that were meant for executors. Those
+/// that start with `user.` are left out, since they would change the session's time zone or locale too.
+pub(crate) fn task_options(properties: &Properties) -> Vec<String> {
+    let mut options = jvm::chosen_options(properties, "executor");
+    options.retain(|option| option.starts_with("-D") && !option.starts_with("-Duser."));
+    options
+}
