@@ -7,7 +7,6 @@ import shlex
 import shutil
 import socket
 import threading
-import zipfile
 from contextlib import closing, contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
@@ -19,6 +18,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from . import harness
 from .harness import COLD, HEARTH, NO_WAY_OUT, OUTSIDE, REGION, SINGLE_NODE, Server, run, wait_for
+from .maven import write_tiny_package
 from .test_azure import SPEC
 
 LOCATION = "projects/local/locations/us-central1"
@@ -224,12 +224,7 @@ def test_a_silent_api_server_delays_no_local_job(server, silent, tmp_path):
 
 
 def test_a_driver_says_which_download_has_stalled_and_holds_up_no_other(server, mirror, tmp_path):
-    folder = tmp_path / "repository/test/tiny/1"
-    folder.mkdir(parents=True)
-    pom = "<project><groupId>test</groupId><artifactId>tiny</artifactId><version>1</version></project>"
-    (folder / "tiny-1.pom").write_text(pom)
-    with zipfile.ZipFile(folder / "tiny-1.jar", "w") as jar:
-        jar.writestr("tiny.py", "")
+    write_tiny_package(tmp_path / "repository")
     program = {"mainPythonFileUri": server.upload("tiny_user.py", "import tiny")}
     small = {"spark.driver.memory": "512m"}
 

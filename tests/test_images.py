@@ -9,6 +9,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from .harness import HEARTH, JOBS, OUTSIDE, processes_of, run, wait_for
+from .maven import write_tiny_package
 
 pytestmark = pytest.mark.full
 
@@ -134,12 +135,7 @@ class PrivateRepository(SimpleHTTPRequestHandler):
 
 
 def test_packages_come_from_the_users_mirror(server, default, tmp_path):
-    folder = tmp_path / "repository/test/tiny/1"
-    folder.mkdir(parents=True)
-    pom = "<project><groupId>test</groupId><artifactId>tiny</artifactId><version>1</version></project>"
-    (folder / "tiny-1.pom").write_text(pom)
-    with zipfile.ZipFile(folder / "tiny-1.jar", "w") as jar:
-        jar.writestr("tiny.py", "print('from the mirror')")
+    write_tiny_package(tmp_path / "repository")
     mirror = ThreadingHTTPServer(("127.0.0.1", 0), partial(PrivateRepository, directory=tmp_path / "repository"))
     threading.Thread(target=mirror.serve_forever, daemon=True).start()
     (tmp_path / ".m2").mkdir()
