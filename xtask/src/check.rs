@@ -75,12 +75,14 @@ pub fn soak(jobs: u32, workers: u32, debug: bool) -> Result<()> {
     run(soak.args(["tests.bench.soak", &format!("--jobs={jobs}"), &format!("--workers={workers}")]))
 }
 
-pub fn chaos(kills: u32, seed: u64) -> Result<()> {
-    run(with_hearth(&clients::install()?)?.args([
-        "tests.chaos",
-        &format!("--kills={kills}"),
-        &format!("--seed={seed}"),
-    ]))
+pub fn chaos(kills: u32, writes: u32, seed: u64) -> Result<()> {
+    let clients = clients::install()?;
+    for (module, flag, count) in [("tests.chaos", "kills", kills), ("tests.chaos_commits", "writes", writes)] {
+        if count > 0 {
+            run(with_hearth(&clients)?.args([module, &format!("--{flag}={count}"), &format!("--seed={seed}")]))?;
+        }
+    }
+    Ok(())
 }
 
 pub fn screenshots(folder: &Path) -> Result<()> {

@@ -71,11 +71,15 @@ enum Task {
     },
     /// Run the reconcilers through seeded schedules of requests, failures and crashes
     Simulate(simulate::Options),
-    /// Kill the server, shims, workers and masters under a load of workflows, and count each step's effects
+    /// Kill the server, shims, workers and masters under a load of workflows, and count each step's effects. Then kill
+    /// and pause the server while Spark commits, and read each table back
     Chaos {
-        /// How often the server is killed
+        /// How often the server is killed under workflows, or 0 to skip that part
         #[arg(long, value_name = "N", default_value_t = 200)]
         kills: u32,
+        /// How many of Spark's writes meet a kill or a pause, or 0 to skip that part
+        #[arg(long, value_name = "N", default_value_t = 50)]
+        writes: u32,
         #[arg(long, value_name = "S", default_value_t = 1)]
         seed: u64,
     },
@@ -110,7 +114,7 @@ fn main() -> Result<()> {
         Task::BenchPods => check::bench_pods(),
         Task::BenchPlan { release } => check::bench_plan(release),
         Task::Simulate(options) => simulate::run(&options),
-        Task::Chaos { kills, seed } => check::chaos(kills, seed),
+        Task::Chaos { kills, writes, seed } => check::chaos(kills, writes, seed),
         Task::Fuzz { targets, seconds } => fuzz::fuzz(&targets, seconds),
         Task::Screenshots { folder } => check::screenshots(&folder),
         Task::Dist => dist::dist(),

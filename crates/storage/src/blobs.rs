@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt};
+use jiff::Timestamp;
 use tokio::fs::{self, File};
 use tokio::runtime::Handle;
 
@@ -18,14 +19,27 @@ use crate::{Error, Result};
 
 const BLOBS: &str = "blobs";
 const MARKER: &str = "hearth-place";
-/// S3 copies at most 5 GB in one request, and is silent meanwhile.
-const LARGEST_REMOTE_COPY: u64 = 1 << 30;
+const BRANCHES: &str = "branches";
 
 #[derive(Clone)]
 enum Home {
     /// The folder of the blobs themselves.
     Folder(Arc<Path>),
     Remote(Remote),
+}
+
+impl Home {
+    /// Removes a file of one of the place's folders, without waiting for an object store.
+    fn remove_soon(&self, folder: &str, name: &str) {
+        match (self, Handle::try_current()) {
+            (Self::Folder(blobs), _) => drop(std::fs::remove_file(blobs.with_file_name(folder).join(name))),
+            (Self::Remote(remote), Ok(runtime)) => {
+                let (remote, key) = (remote.clone(), format!("{folder}/{name}"));
+                runtime.spawn(async move { remote.delete(&key).await });
+            }
+            (Self::Remote(_), Err(_)) => {}
+        }
+    }
 }
 
 #[derive(Clone)]
@@ -98,21 +112,6 @@ impl Blobs {
         sync_folder(folder).await.map(|()| blob)
     }
 
-    pub async fn copy(&self, id: &str, size: u64) -> io::Result<NewBlob> {
-        match &self.home {
-            Home::Folder(folder) => self.link(&folder.join(id)).await,
-            Home::Remote(_) if size > LARGEST_REMOTE_COPY => self.concatenate(vec![id.to_owned()]).await,
-            Home::Remote(remote) => {
-                let blob = self.name();
-                match remote.copy(&key(id), &key(&blob.id)).await {
-                    // Object stores differ in how they say that a copy's source has gone.
-                    Err(_) if !self.exists(id).await? => Err(io::ErrorKind::NotFound.into()),
-                    copied => copied.map(|()| blob),
-                }
-            }
-        }
-    }
-
     /// Makes a new blob that shares the bytes of a file that will not change again.
     pub async fn link(&self, file: &Path) -> io::Result<NewBlob> {
         let Home::Folder(folder) = &self.home else { return Err(io::ErrorKind::CrossesDevices.into()) };
@@ -141,6 +140,33 @@ impl Blobs {
             Home::Folder(folder) => discard_file(&folder.join(id)).await,
             Home::Remote(remote) => note_removal(remote.delete(&key(id)).await),
         }
+    }
+
+    /// The names of the marks that say how far each branch of the database is.
+    pub async fn marks(&self) -> io::Result<Vec<String>> {
+        match &self.home {
+            Home::Folder(folder) => match file_names(&folder.with_file_name(BRANCHES)).await {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
+                listed => listed,
+            },
+            Home::Remote(remote) => remote.names(BRANCHES).await,
+        }
+    }
+
+    pub async fn add_mark(&self, name: &str) -> io::Result<()> {
+        match &self.home {
+            Home::Folder(folder) => {
+                let marks = folder.with_file_name(BRANCHES);
+                fs::create_dir_all(&marks).await?;
+                File::create(marks.join(name)).await?;
+                sync_folder(&marks).await
+            }
+            Home::Remote(remote) => remote.writer(&format!("{BRANCHES}/{name}"), None)?.finish(false).await.map(drop),
+        }
+    }
+
+    pub fn remove_mark(&self, name: &str) {
+        self.home.remove_soon(BRANCHES, name);
     }
 
     /// The id of the database that this place belongs to.
@@ -190,14 +216,8 @@ pub(crate) struct NewBlob {
 impl Drop for NewBlob {
     fn drop(&mut self) {
         self.blobs.ledger.end(&self.id);
-        match (&self.blobs.home, Handle::try_current()) {
-            _ if self.kept => {}
-            (Home::Folder(folder), _) => drop(std::fs::remove_file(folder.join(&self.id))),
-            (Home::Remote(remote), Ok(runtime)) => {
-                let (remote, key) = (remote.clone(), key(&self.id));
-                runtime.spawn(async move { remote.delete(&key).await });
-            }
-            (Home::Remote(_), Err(_)) => {}
+        if !self.kept {
+            self.blobs.home.remove_soon(BLOBS, &self.id);
         }
     }
 }
@@ -225,6 +245,13 @@ pub(crate) async fn file_names(folder: &Path) -> io::Result<Vec<String>> {
 
 pub(crate) async fn discard_file(file: &Path) {
     note_removal(fs::remove_file(file).await);
+}
+
+pub(crate) async fn discard_if_older(file: &Path, than: Timestamp) {
+    let modified = fs::symlink_metadata(file).await.and_then(|metadata| metadata.modified());
+    if modified.is_ok_and(|modified| Timestamp::try_from(modified).is_ok_and(|modified| modified < than)) {
+        discard_file(file).await;
+    }
 }
 
 /// A failure costs only space, and the next sweep tries again.

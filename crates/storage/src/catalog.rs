@@ -1,15 +1,17 @@
 //! The records of buckets and objects, and the atomic changes to them.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::{io, ops};
 
-use hearth_store::{Document, Key, Query, Store, Write};
+use hearth_store::{Document, Key, Order, Query, Store, Write};
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::blobs::{Blobs, NewBlob};
+use crate::branches::Steps;
 use crate::checksum::Checksums;
 use crate::conditions::Conditions;
 use crate::fields::Fields;
@@ -19,6 +21,8 @@ use crate::{Error, Result, names};
 
 const OWN_KINDS: &str = "storage.";
 const DELETIONS_PER_COMMIT: u32 = 100;
+/// The tag by which the objects that share a blob are found.
+const BLOB: &str = "blob";
 pub(crate) const BUCKETS: &str = "storage.bucket";
 pub(crate) const OBJECTS: &str = "storage.object";
 
@@ -55,9 +59,15 @@ pub(crate) struct Object {
     pub name: String,
     pub revision: Revision,
     pub fields: Fields,
-    /// No other object names this blob. Empty in a mounted bucket.
+    /// Empty in a mounted bucket.
     pub blob: String,
+    /// Whether other objects may name the blob too. If so, they all have this set.
+    #[serde(default, skip_serializing_if = "ops::Not::not")]
+    pub is_shared: bool,
     pub content: Content,
+    /// The digest of the request that made it, if a repeat of that can be recognized.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub request: Option<String>,
 }
 
 impl Object {
@@ -90,6 +100,10 @@ impl From<&Checksums> for Content {
 pub(crate) trait Record: Serialize + DeserializeOwned {
     fn key(&self) -> Key;
     fn parent(&self) -> &str;
+
+    fn tags(&self) -> BTreeMap<String, String> {
+        BTreeMap::new()
+    }
 }
 
 impl Record for Bucket {
@@ -109,6 +123,10 @@ impl Record for Object {
 
     fn parent(&self) -> &str {
         &self.bucket
+    }
+
+    fn tags(&self) -> BTreeMap<String, String> {
+        self.is_shared.then(|| (BLOB.to_owned(), self.blob.clone())).into_iter().collect()
     }
 }
 
@@ -138,8 +156,8 @@ impl<T: Record> Stored<T> {
 
     pub fn put(&self) -> Result<Write> {
         let (Key { kind, name }, parent) = (self.key(), self.parent().to_owned());
-        let body = serde_json::to_string(&self.record)?;
-        Ok(Write::Put(Document { kind, name, parent, version: self.version, body, ..Document::default() }))
+        let (tags, body) = (self.tags(), serde_json::to_string(&self.record)?);
+        Ok(Write::Put(Document { kind, name, parent, version: self.version, tags, body, ..Document::default() }))
     }
 
     pub fn delete(&self) -> Write {
@@ -168,12 +186,13 @@ pub(crate) struct Draft {
 pub(crate) struct Catalog {
     pub store: Store,
     pub blobs: Blobs,
+    pub steps: Arc<Steps>,
     last_generation: Arc<AtomicU64>,
 }
 
 impl Catalog {
     pub fn new(store: Store, blobs: Blobs) -> Self {
-        Self { store, blobs, last_generation: Arc::default() }
+        Self { steps: Arc::new(Steps::new(store.clone())), store, blobs, last_generation: Arc::default() }
     }
 
     pub async fn find<T: Record>(&self, kind: &str, name: &str) -> Result<Option<Stored<T>>> {
@@ -242,13 +261,17 @@ impl Catalog {
             blob.kept = !matches!(outcome, Err(hearth_store::Error::Conflict(_)));
             match outcome {
                 Err(hearth_store::Error::Conflict(key)) if key.kind == HORIZON => self.read_horizon().await?,
+                Ok(_) => {
+                    self.count_step(Some(&blob.id)).await;
+                    return Ok(true);
+                }
                 outcome => return won_race(outcome),
             };
         }
     }
 
     /// Checks the target's preconditions against what is stored now.
-    pub async fn draft(&self, target: &Target, blob: &NewBlob, content: &Content) -> Result<Draft> {
+    pub async fn draft(&self, target: &Target, blob: &str, content: &Content) -> Result<Draft> {
         let bucket = self.bucket(&target.bucket.name).await?;
         // During a long upload, the bucket's name may have passed to another project.
         if bucket.revision.generation != target.bucket.revision.generation {
@@ -264,8 +287,10 @@ impl Catalog {
             name: target.name.clone(),
             revision: self.new_revision(old.as_ref().map_or(0, |old| old.revision.generation)),
             fields,
-            blob: blob.id.clone(),
+            blob: blob.into(),
+            is_shared: false,
             content: content.clone(),
+            request: target.conditions.request.clone(),
         };
         Ok(Draft {
             object: Stored { record, version: old.as_ref().map_or(0, |old| old.version) },
@@ -274,10 +299,20 @@ impl Catalog {
         })
     }
 
-    /// Commits the draft with the other writes. `None` means that it lost a race, and must be drafted again.
-    pub async fn publish(&self, draft: Draft, blob: &mut NewBlob, mut writes: Vec<Write>) -> Result<Option<Object>> {
+    /// Commits the draft with the other writes. `None` means that it lost a race, and must be drafted again. If its
+    /// blob is not new, they must expect the version of a record that names it.
+    pub async fn publish(
+        &self,
+        draft: Draft,
+        new: Option<&mut NewBlob>,
+        mut writes: Vec<Write>,
+    ) -> Result<Option<Object>> {
         writes.extend([draft.bucket, draft.object.put()?]);
-        if !self.try_commit_blob(blob, writes).await? {
+        let is_committed = match new {
+            Some(blob) => self.try_commit_blob(blob, writes).await?,
+            None => self.try_commit(writes).await?,
+        };
+        if !is_committed {
             return Ok(None);
         }
         if let Some(replaced) = &draft.replaced {
@@ -309,15 +344,27 @@ impl Catalog {
     /// For objects whose records have just gone. While a backup may need their blobs, those are left to the sweep.
     pub async fn discard_blobs(&self, objects: Vec<&Object>) {
         if self.holds(Timestamp::now()).await.is_ok_and(|holds| !holds.contains(&Purpose::Backup)) {
-            for object in objects {
-                self.blobs.discard(&object.blob).await;
+            let mut unnamed = Vec::new();
+            for (blob, object) in BTreeMap::from_iter(objects.into_iter().map(|object| (&object.blob, object))) {
+                if !object.is_shared || self.has_copy(object).await.is_ok_and(|has_copy| !has_copy) {
+                    unnamed.push(blob.clone());
+                }
             }
+            self.discard_own(unnamed).await;
         }
+    }
+
+    /// A blob gains a name only in a commit that expects another, so once it has none, it never has one again.
+    async fn has_copy(&self, object: &Object) -> Result<bool> {
+        let anywhere = Query { limit: Some(1), ..Query::of(OBJECTS).tagged(BLOB, &object.blob) };
+        // This one costs the same however many there are.
+        let nearby = anywhere.clone().under(&object.bucket).ordered(Order::OldestFirst);
+        Ok(!self.store.list(nearby).await?.is_empty() || !self.store.list(anywhere).await?.is_empty())
     }
 }
 
 /// A rider's expectation may fail for good, so only a race between storage's own records is worth a retry.
-fn won_race(outcome: Result<i64, hearth_store::Error>) -> Result<bool> {
+pub(crate) fn won_race(outcome: Result<i64, hearth_store::Error>) -> Result<bool> {
     match outcome {
         Ok(_) => Ok(true),
         Err(hearth_store::Error::Conflict(key)) if key.kind.starts_with(OWN_KINDS) => Ok(false),

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::call::Call;
 use crate::catalog::Revision;
-use crate::{Error, Result};
+use crate::{Error, Result, repeats};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Conditions {
@@ -15,15 +15,20 @@ pub(crate) struct Conditions {
     not_metageneration: Option<u64>,
     etags: Option<String>,
     not_etags: Option<String>,
+    /// The digest of the request that has them, which is not refused because of what its own earlier try did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub request: Option<String>,
 }
 
 impl Conditions {
     pub fn of(call: &Call) -> Result<Self> {
-        Ok(Self {
+        let conditions = Self {
             etags: call.header("if-match").map(str::to_owned),
             not_etags: call.header("if-none-match").map(str::to_owned),
             ..Self::on_generations(call)?
-        })
+        };
+        let request = repeats::id(call).map(|id| repeats::digest(&(id, &call.path, &conditions))).transpose()?;
+        Ok(Self { request, ..conditions })
     }
 
     /// From the JSON API's parameters and the XML API's headers.

@@ -80,6 +80,17 @@ impl Storage {
         content: &Content,
         continues: Option<&Object>,
     ) -> Result<Object> {
+        let outcome = self.replace(target, staged, content, continues).await;
+        self.unless_repeated(target, outcome, |made| made.content == *content).await
+    }
+
+    async fn replace(
+        &self,
+        target: &Target,
+        staged: Staged<'_>,
+        content: &Content,
+        continues: Option<&Object>,
+    ) -> Result<Object> {
         let mut blob = match staged {
             Staged::Blob(blob) => blob,
             Staged::Mounted(mount, pending) => {
@@ -87,9 +98,9 @@ impl Storage {
             }
         };
         loop {
-            let mut draft = self.catalog.draft(target, &blob, content).await?;
+            let mut draft = self.catalog.draft(target, &blob.id, content).await?;
             draft.object.record.continue_from(draft.replaced.as_ref(), continues);
-            if let Some(object) = self.catalog.publish(draft, &mut blob, Vec::new()).await? {
+            if let Some(object) = self.catalog.publish(draft, Some(&mut blob), Vec::new()).await? {
                 return Ok(object);
             }
         }

@@ -4,17 +4,18 @@ use std::collections::HashMap;
 use std::io;
 
 use futures::StreamExt;
+use hearth_store::Write;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::appender::MAX_OBJECT_BYTES;
 use crate::body::{Incoming, Outgoing, Source};
 use crate::call::{Call, Reply, Right, json_reply};
-use crate::catalog::{Content, Object, Target, Wanted};
+use crate::catalog::{Content, Object, Record, Target, Wanted};
 use crate::conditions::Conditions;
 use crate::fields::{self, Fields};
 use crate::mount::Mount;
-use crate::{Error, Result, Storage, names, objects};
+use crate::{Error, Result, Storage, checksum, holds, names, objects, repeats};
 
 const MAX_COMPOSE_SOURCES: usize = 32;
 
@@ -70,13 +71,22 @@ impl Storage {
         }
         let sent = body.json().await?;
         self.bucket_for(call, Right::Read, from.bucket).await?;
-        let requested = self.target(call, to, &sent).await?;
+        let mut requested = self.target(call, to, &sent).await?;
         let generation = call.parameters.number("sourceGeneration")?;
         let wanted =
             Wanted { bucket: from.bucket, name: from.name, generation, conditions: Conditions::of_source(call)? };
-        let object = match self.mounts.contains_key(from.bucket) || self.mounts.contains_key(to.bucket) {
-            true => self.transfer_bytes(how, &wanted, &requested).await?,
-            false => self.transfer_blob(how, &wanted, &requested).await?,
+        let is_pinned = generation.is_some() || call.parameters.text("ifSourceGenerationMatch").is_some();
+        if how == Transfer::Move && is_pinned && requested.conditions.request.is_none() {
+            // A generation can be moved only once, so the request itself is as good as an id.
+            let request = (&call.path, generation, &wanted.conditions, &requested.conditions, &sent);
+            requested.conditions.request = Some(repeats::digest(&request)?);
+        }
+        let object = match (self.mounts.get(from.bucket), how) {
+            (Some(mount), Transfer::Move) => self.move_file(call, mount, &wanted, &requested).await?,
+            (None, _) if !self.mounts.contains_key(to.bucket) => {
+                self.once(call, &requested, self.share_blob(how, &wanted, &requested)).await?
+            }
+            _ => self.once(call, &requested, self.copy_bytes(how, &wanted, &requested)).await?,
         };
         let (resource, size) = (objects::resource(call, &object), object.content.size.to_string());
         json_reply(match how {
@@ -91,32 +101,60 @@ impl Storage {
         })
     }
 
-    async fn transfer_blob(&self, how: Transfer, wanted: &Wanted<'_>, requested: &Target) -> Result<Object> {
-        let copy = |source: &Object| {
-            let (id, size) = (source.blob.clone(), source.content.size);
-            async move { self.catalog.blobs.copy(&id, size).await }
-        };
+    async fn share_blob(&self, how: Transfer, wanted: &Wanted<'_>, requested: &Target) -> Result<Object> {
         loop {
-            let (source, mut blob) = self.catalog.hold(wanted, copy).await?;
-            let draft = self.catalog.draft(&inherit(how, requested, &source), &blob, &source.content).await?;
-            let removal = (how == Transfer::Move).then(|| source.delete());
-            if let Some(object) = self.catalog.publish(draft, &mut blob, Vec::from_iter(removal)).await? {
-                if how == Transfer::Move {
-                    self.catalog.discard_blobs(vec![&source]).await;
+            let mut source = self.catalog.object(wanted).await?;
+            let mut draft =
+                self.catalog.draft(&inherit(how, requested, &source), &source.blob, &source.content).await?;
+            let on_source = match how {
+                Transfer::Move => source.delete(),
+                _ if source.is_shared => Write::Expect(source.key(), source.version),
+                _ => {
+                    // No client sees this change, so it is not the caller's.
+                    source.record.is_shared = true;
+                    self.own_catalog().try_commit(vec![source.put()?]).await?;
+                    continue;
                 }
+            };
+            draft.object.record.is_shared = source.is_shared;
+            if let Some(object) = self.catalog.publish(draft, None, vec![on_source]).await? {
                 return Ok(object);
             }
         }
     }
 
-    /// To or from a mounted bucket, where a move takes two steps.
-    async fn transfer_bytes(&self, how: Transfer, wanted: &Wanted<'_>, requested: &Target) -> Result<Object> {
+    /// To or from a mounted bucket.
+    async fn copy_bytes(&self, how: Transfer, wanted: &Wanted<'_>, requested: &Target) -> Result<Object> {
         let (source, mut bytes) = self.read(wanted, |_| None).await?;
         let target = inherit(how, requested, &source);
         let (staged, checksums) = self.stage(&target, &mut bytes).await?;
         check_whole(checksums.size(), source.content.size)?;
-        let object = self.publish(&target, staged, &Content::from(&checksums), None).await?;
-        if let Some(mount) = self.mounts.get(wanted.bucket).filter(|_| how == Transfer::Move) {
+        self.publish(&target, staged, &Content::from(&checksums), None).await
+    }
+
+    async fn move_file(&self, call: &Call, mount: &Mount, wanted: &Wanted<'_>, requested: &Target) -> Result<Object> {
+        let (catalog, own) = (&self.catalog, &self.own_catalog());
+        if mount.can_rename(wanted.name, &requested.name) {
+            let fields = |source: &Object| inherit(Transfer::Move, requested, source).fields;
+            return self.once(call, requested, mount.rename(catalog, own, wanted, requested, fields)).await;
+        }
+        // This takes two steps. Both ends are signed with the request, so that its next try can take the second.
+        let mut requested = requested.clone();
+        let request = requested.conditions.request.get_or_insert_with(holds::new_id).clone();
+        let copy = async {
+            let source = mount.sign(own, wanted, &request).await?;
+            let wanted =
+                Wanted { generation: Some(source.revision.generation), ..Wanted::any(wanted.bucket, wanted.name) };
+            let mut object = self.copy_bytes(Transfer::Move, &wanted, &requested).await?;
+            // A placeholder is written with no note.
+            if object.name.ends_with('/') && mount.find(own, &object.name).await?.is_some() {
+                object = mount.sign(own, &Wanted::any(&object.bucket, &object.name), &request).await?;
+            }
+            self.delete_spent(mount, &source).await.map(|()| object)
+        };
+        let object = self.once(call, &requested, copy).await?;
+        if let Some(source) = mount.find(catalog, wanted.name).await?.filter(|source| source.request == object.request)
+        {
             self.delete_spent(mount, &source).await?;
         }
         Ok(object)
@@ -138,12 +176,11 @@ impl Storage {
         if !(1..=MAX_COMPOSE_SOURCES).contains(&request.source_objects.len()) {
             return Err(Error::invalid(format!("sourceObjects must have 1 to {MAX_COMPOSE_SOURCES} entries.")));
         }
-        // Its checksums are not verified: gcloud sends those of the first source.
         let sent = request.destination.clone().unwrap_or_default();
         let target = self.target(call, place, &sent).await?;
         let object = match self.mounts.get(place.bucket) {
-            Some(mount) => self.compose_bytes(mount, &request, &target).await?,
-            None => self.compose_blobs(&request, &target).await?,
+            Some(mount) => self.once(call, &target, self.compose_bytes(mount, &request, &target)).await?,
+            None => self.once(call, &target, self.compose_blobs(&request, &target)).await?,
         };
         json_reply(objects::resource(call, &object))
     }
@@ -151,11 +188,12 @@ impl Storage {
     async fn compose_blobs(&self, request: &ComposeRequest, target: &Target) -> Result<Object> {
         let mut incomplete = Vec::new();
         loop {
-            let (mut ids, mut spent) = (Vec::new(), HashMap::new());
+            let (mut ids, mut spent, mut first) = (Vec::new(), HashMap::new(), None);
             let (mut size, mut crc32c, mut components) = (0, Some(0), 0_u32);
             for source in &request.source_objects {
                 let object = self.catalog.object(&source.wanted(&target.bucket.name)?).await?;
                 let content = &object.content;
+                first.get_or_insert(content.crc32c);
                 size += content.size;
                 crc32c = crc32c
                     .zip(content.crc32c)
@@ -169,6 +207,7 @@ impl Storage {
             if size > MAX_OBJECT_BYTES {
                 return Err(Error::too_large("The object", MAX_OBJECT_BYTES));
             }
+            request.check_crc32c([crc32c, first.flatten()])?;
             let mut blob = match self.catalog.blobs.concatenate(ids.clone()).await {
                 // A writer has replaced a source, so its record has changed too.
                 Err(error) if error.kind() == io::ErrorKind::NotFound && ids != incomplete => {
@@ -178,9 +217,9 @@ impl Storage {
                 joined => joined?,
             };
             let content = Content { size, crc32c, md5: None, components: Some(components) };
-            let draft = self.catalog.draft(target, &blob, &content).await?;
+            let draft = self.catalog.draft(target, &blob.id, &content).await?;
             let removals = spent.values().map(|object| object.delete()).collect();
-            if let Some(object) = self.catalog.publish(draft, &mut blob, removals).await? {
+            if let Some(object) = self.catalog.publish(draft, Some(&mut blob), removals).await? {
                 self.catalog.discard_blobs(spent.values().map(|source| &source.record).collect()).await;
                 return Ok(object);
             }
@@ -188,15 +227,17 @@ impl Storage {
     }
 
     async fn compose_bytes(&self, mount: &Mount, request: &ComposeRequest, target: &Target) -> Result<Object> {
-        let (mut streams, mut spent, mut size) = (Vec::new(), Vec::new(), 0);
+        let (mut streams, mut spent, mut size, mut first) = (Vec::new(), Vec::new(), 0, None);
         for source in &request.source_objects {
             let (object, bytes) = self.read(&source.wanted(&target.bucket.name)?, |_| None).await?;
+            first.get_or_insert(object.content.crc32c);
             size += object.content.size;
             streams.push(bytes);
             spent.extend(request.spends(source, target).then_some(object));
         }
         let (staged, checksums) = self.stage(target, &mut in_turn(streams)).await?;
         check_whole(checksums.size(), size)?;
+        request.check_crc32c([Some(checksums.crc32c()), first.flatten()])?;
         let object = self.publish(target, staged, &Content::from(&checksums), None).await?;
         for source in &spent {
             self.delete_spent(mount, source).await?;
@@ -226,6 +267,16 @@ fn check_whole(read: u64, size: u64) -> Result<()> {
 }
 
 impl ComposeRequest {
+    /// Takes the result's checksum, and the first source's, which is the one that gcloud sends.
+    fn check_crc32c(&self, accepted: [Option<u32>; 2]) -> Result<()> {
+        match self.destination.as_ref().and_then(|sent| fields::text(sent, "crc32c")) {
+            Some(sent) if !accepted.into_iter().flatten().any(|own| checksum::crc32c_text(own) == sent) => {
+                Err(Error::invalid("The destination's crc32c does not match that of the joined sources."))
+            }
+            _ => Ok(()),
+        }
+    }
+
     fn spends(&self, source: &ComposeSource, target: &Target) -> bool {
         self.delete_source_objects == Some(true) && source.name != target.name
     }

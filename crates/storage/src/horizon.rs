@@ -33,7 +33,7 @@ impl Record for Horizon {
     }
 }
 
-/// This server's blobs in progress, and the horizon as it last saw it.
+/// This server's blobs in progress, and the horizon and the branch as it last saw them.
 #[derive(Default)]
 pub(crate) struct Ledger(Mutex<State>);
 
@@ -42,14 +42,20 @@ struct State {
     in_progress: BTreeSet<String>,
     horizon: i64,
     version: i64,
+    branch: u64,
 }
 
 impl Ledger {
     pub fn begin(&self) -> String {
         let mut state = self.state();
-        let id = format!("{}-{}", Timestamp::now().as_microsecond().max(state.horizon), Uuid::new_v4().simple());
+        let time = Timestamp::now().as_microsecond().max(state.horizon);
+        let id = format!("{time}-{}-{:016x}", Uuid::new_v4().simple(), state.branch);
         state.in_progress.insert(id.clone());
         id
+    }
+
+    pub fn follow(&self, branch: u64) {
+        self.state().branch = branch;
     }
 
     pub fn end(&self, id: &str) {
@@ -77,8 +83,15 @@ impl Ledger {
 
 /// The microsecond in a blob's id, or `None` for any other name.
 pub(crate) fn begun(id: &str) -> Option<i64> {
-    let (time, random) = id.split_once('-')?;
-    time.parse().ok().filter(|_| random.len() == 32 && random.bytes().all(|byte| byte.is_ascii_hexdigit()))
+    let is_hex = |text: &str, length| text.len() == length && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let mut parts = id.splitn(3, '-');
+    let time = parts.next()?.parse().ok()?;
+    (is_hex(parts.next()?, 32) && parts.next().is_none_or(|branch| is_hex(branch, 16))).then_some(time)
+}
+
+/// The branch of the database that began the blob. One from a store of format 1 has none.
+pub(crate) fn branch(id: &str) -> Option<u64> {
+    u64::from_str_radix(id.split('-').nth(2)?, 16).ok()
 }
 
 impl Catalog {

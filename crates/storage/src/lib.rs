@@ -2,13 +2,15 @@
 //!
 //! Metadata lives in the store, and bytes live in immutable blobs with random names. A write makes its blob durable,
 //! commits the record that names it, and only then removes the blob that it replaced. So a crash can leave a spare
-//! blob, which a sweep removes, but never a record without its bytes. A mounted bucket has plain files instead.
+//! blob, which a sweep removes, but never a record without its bytes. A copy or a move is a record that names the same
+//! blob. A mounted bucket has plain files instead.
 
 mod appender;
 mod backup;
 mod batch;
 mod blobs;
 mod body;
+mod branches;
 mod buckets;
 mod call;
 mod catalog;
@@ -34,6 +36,7 @@ mod ownership;
 mod place;
 mod range;
 mod remote;
+mod repeats;
 mod resumable;
 mod route;
 mod sweep;

@@ -28,7 +28,7 @@ use crate::range::{Chunk, Span};
 use crate::{Error, Result, Storage, names, upload};
 
 pub(crate) const SESSIONS: &str = "storage.upload";
-const LIFETIME: SignedDuration = SignedDuration::from_hours(7 * 24);
+pub(crate) const LIFETIME: SignedDuration = SignedDuration::from_hours(7 * 24);
 /// A dead connection must give up its turn, or the client's retry would wait behind it for ever.
 const MAX_SILENCE: Duration = Duration::from_secs(60);
 const MAX_PARTS: usize = 10_000;
@@ -257,6 +257,9 @@ impl Storage {
                 Some(file) => body::from_file(File::open(file).await?, None).await?,
                 None => blobs.read_in_turn(parts),
             };
+            // The file is placed before the session's end is committed, and the server may be killed in between.
+            let target = &mut target.clone();
+            target.conditions.request = Some(crate::repeats::digest(&session.id)?);
             let (staged, _) = self.stage(target, &mut bytes).await?;
             let object = self.publish(target, staged, &content, None).await?;
             return if self.catalog.try_commit(vec![finished(&object)?]).await? {
@@ -271,9 +274,9 @@ impl Storage {
             (None, _last) => blobs.concatenate(parts).await?,
         };
         loop {
-            let draft = self.catalog.draft(target, &blob, &content).await?;
+            let draft = self.catalog.draft(target, &blob.id, &content).await?;
             let finished = finished(&draft.object)?;
-            if let Some(object) = self.catalog.publish(draft, &mut blob, vec![finished]).await? {
+            if let Some(object) = self.catalog.publish(draft, Some(&mut blob), vec![finished]).await? {
                 return Ok(object);
             }
             let current = self.catalog.store.get(SESSIONS, &session.id).await?;
@@ -296,9 +299,7 @@ impl Storage {
         if let Some(file) = self.upload_file(&session.id) {
             blobs::discard_file(&file).await;
         }
-        for part in session.parts.iter().flatten() {
-            self.catalog.blobs.discard(part).await;
-        }
+        self.catalog.discard_own(session.parts.clone().unwrap_or_default()).await;
     }
 
     pub(crate) fn upload_file(&self, id: &str) -> Option<PathBuf> {
@@ -309,6 +310,10 @@ impl Storage {
 /// Opens an upload's file after its acknowledged bytes, and drops whatever a failure left beyond them.
 async fn resume(path: PathBuf, size: u64) -> Result<Sink> {
     let mut file = File::options().write(true).create(size == 0).open(&path).await?;
+    // An older copy of the database can have cut it short, and lengthening it would put zeros in the object.
+    if file.metadata().await?.len() < size {
+        return Err(Error::not_found("The upload has lost some of its bytes. Start it again."));
+    }
     file.set_len(size).await?;
     file.seek(SeekFrom::End(0)).await?;
     if let Some(folder) = path.parent().filter(|_| size == 0) {

@@ -7,9 +7,9 @@ use hearth_store::Query;
 use jiff::{SignedDuration, Timestamp};
 use tokio::time::Instant;
 
-use crate::catalog::{OBJECTS, Object, Record, Stored};
+use crate::catalog::{Catalog, OBJECTS, Object, Record, Stored};
 use crate::holds::{self, Purpose};
-use crate::resumable::{SESSIONS, Session};
+use crate::resumable::{LIFETIME, SESSIONS, Session};
 use crate::{Result, Storage, blobs, horizon};
 
 const ROWS_PER_READ: u32 = 1000;
@@ -68,43 +68,50 @@ impl Storage {
                 horizon = horizon.min(oldest);
             }
         }
-        let is_old = |id: &String| horizon::begun(id).is_some_and(|begun| begun < horizon);
-        let mut orphans: HashSet<_> = catalog.blobs.ids().await?.into_iter().filter(is_old).collect();
+        let branches = catalog.branches().await?;
+        branches.warn_of_others();
+        let may_go = |id: &String| horizon::begun(id).is_some_and(|begun| begun < horizon) && branches.owns(id);
+        let mut orphans: HashSet<_> = catalog.blobs.ids().await?.into_iter().filter(may_go).collect();
         self.spare_named(&mut orphans).await?;
         let Some(newest) = orphans.iter().filter_map(|id| horizon::begun(id)).max() else { return Ok(()) };
         catalog.raise_horizon(newest + 1).await?;
-        // Only this second look is sure, since no commit can now add one of them.
-        self.spare_named(&mut orphans).await?;
+        // Only this second look is sure, since no commit can now add one of them, and no move can hide one.
+        catalog.visit_named_blobs(|id| _ = orphans.remove(id)).await?;
         if !catalog.holds(now).await?.contains(&Purpose::Backup) {
-            for id in orphans {
-                catalog.blobs.discard(&id).await;
-            }
+            catalog.discard_own(orphans.into_iter().collect()).await;
         }
         Ok(())
     }
 
-    /// A blob never passes from one record to another, so a scan in pages cannot miss it.
     async fn spare_named(&self, orphans: &mut HashSet<String>) -> Result<()> {
         if orphans.is_empty() {
             return Ok(());
         }
-        self.scan(SESSIONS, |session: Session| session.parts.iter().flatten().for_each(|id| _ = orphans.remove(id)))
-            .await?;
-        self.scan(OBJECTS, |object: Object| _ = orphans.remove(&object.blob)).await
+        let mut newest_unmarked = None;
+        let mut spare = |id: &String| {
+            orphans.remove(id);
+            newest_unmarked = newest_unmarked.max(horizon::begun(id).filter(|_| horizon::branch(id).is_none()));
+        };
+        self.scan(SESSIONS, |session: Session| session.parts.iter().flatten().for_each(&mut spare)).await?;
+        self.scan(OBJECTS, |object: Object| spare(&object.blob)).await?;
+        // Stores of format 1 left no marks, so a blob of theirs that is newer than any here may be a newer copy's.
+        orphans.retain(|id| horizon::branch(id).is_some() || horizon::begun(id) < newest_unmarked);
+        Ok(())
     }
 
     async fn sweep_uploads(&self, now: Timestamp) -> Result<()> {
         // Files before records, because a session's record is written before its file.
-        let mut orphans = HashSet::new();
+        let mut files = HashSet::new();
         if let Some(folder) = &self.uploads {
-            orphans.extend(blobs::file_names(folder).await?);
+            files.extend(blobs::file_names(folder).await?);
         }
-        let mut expired = Vec::new();
+        let (mut expired, mut finished) = (Vec::new(), Vec::new());
         self.scan(SESSIONS, |session: Session| {
+            let has_file = files.remove(&session.id);
             if session.has_expired(now) {
                 expired.push(session.id);
-            } else if session.result.is_none() {
-                orphans.remove(&session.id);
+            } else if has_file && session.result.is_some() {
+                finished.push(session.id);
             }
         })
         .await?;
@@ -114,8 +121,12 @@ impl Storage {
                 self.end_session(&session).await?;
             }
         }
-        for file in orphans.iter().filter_map(|id| self.upload_file(id)) {
+        for file in finished.iter().filter_map(|id| self.upload_file(id)) {
             blobs::discard_file(&file).await;
+        }
+        // A newer copy of the database may know these, until they would have expired there too.
+        for file in files.iter().filter_map(|id| self.upload_file(id)) {
+            blobs::discard_if_older(&file, now - LIFETIME).await;
         }
         Ok(())
     }
@@ -131,5 +142,20 @@ impl Storage {
                 visit(Stored::read(document)?.record);
             }
         }
+    }
+}
+
+impl Catalog {
+    /// Visits the blobs that records name at one instant. It reads the whole store.
+    pub async fn visit_named_blobs(&self, mut visit: impl FnMut(&str)) -> Result<()> {
+        let mut snapshot = self.store.snapshot();
+        while let Some(document) = snapshot.recv().await.transpose()? {
+            match document.kind.as_str() {
+                OBJECTS => visit(&Stored::<Object>::read(&document)?.blob),
+                SESSIONS => Stored::<Session>::read(&document)?.parts.iter().flatten().for_each(|id| visit(id)),
+                _ => {}
+            }
+        }
+        Ok(())
     }
 }

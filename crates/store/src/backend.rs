@@ -23,6 +23,10 @@ pub trait Backend: Send + Sync {
 
     async fn announce(&self, key: Key) -> Result<(), Error>;
 
+    async fn identity(&self) -> Result<String, Error> {
+        Ok(String::new())
+    }
+
     async fn snapshot(&self, reader: mpsc::Sender<Result<Document, Error>>) -> Result<(), Error>;
 
     async fn load(&self, documents: Vec<Document>) -> Result<(), Error>;

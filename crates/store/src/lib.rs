@@ -122,6 +122,11 @@ impl Store {
         self.database.announce(key).await
     }
 
+    /// Tells the database from a copy of it in another file, or in another PostgreSQL database. Renaming keeps it.
+    pub async fn identity(&self) -> Result<String, Error> {
+        self.database.identity().await
+    }
+
     /// Every document as of one instant, by kind and name. An error is the last item.
     pub fn snapshot(&self) -> mpsc::Receiver<Result<Document, Error>> {
         let ((sender, documents), database) = (mpsc::channel(UNREAD_DOCUMENTS), self.database.clone());

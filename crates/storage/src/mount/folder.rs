@@ -13,7 +13,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use jiff::Timestamp;
-use rustix::fs::{self, AtFlags, Dir, FileType, Mode, OFlags, Stat};
+use rustix::fs::{self, AtFlags, Dir, FileType, Mode, OFlags, RenameFlags, Stat};
 use rustix::io::Errno;
 use uuid::Uuid;
 
@@ -141,13 +141,39 @@ impl Folder {
         .await
     }
 
+    pub async fn rename(&self, from: &str, to: &str, only_new: bool) -> io::Result<()> {
+        let to = to.to_owned();
+        self.blocking(from, move |folder, from| {
+            let ((above, old), (parent, new)) = (split(from), split(&to));
+            let source = folder.enter(above)?.ok_or_else(removed)?;
+            folder.within_new(parent, |parent| {
+                let own = fs::statat(&source, old, AtFlags::SYMLINK_NOFOLLOW)?;
+                match fs::statat(parent, new, AtFlags::SYMLINK_NOFOLLOW) {
+                    Ok(other) if !is_file(&other) => return Err(Errno::ISDIR),
+                    Ok(_) if only_new => return Err(Errno::EXIST),
+                    // Renaming one hard link onto another would leave both.
+                    Ok(other) if own.st_nlink > 1 && (other.st_dev, other.st_ino) == (own.st_dev, own.st_ino) => {
+                        fs::unlinkat(&source, old, AtFlags::empty())?;
+                    }
+                    _ => match only_new.then(|| fs::renameat_with(&source, old, parent, new, RenameFlags::NOREPLACE)) {
+                        // Some file systems lack the flag.
+                        None | Some(Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP)) => {
+                            fs::renameat(&source, old, parent, new)?;
+                        }
+                        Some(renamed) => renamed?,
+                    },
+                }
+                fs::fsync(parent)
+            })?;
+            fs::fsync(source)?;
+            folder.prune(above)
+        })
+        .await
+    }
+
     pub async fn sweep(&self, before: Timestamp) -> io::Result<()> {
         for name in blobs::file_names(&self.root).await?.iter().filter(|name| name.starts_with(TEMPORARY)) {
-            let file = self.root.join(name);
-            let modified = tokio::fs::symlink_metadata(&file).await.and_then(|metadata| metadata.modified());
-            if modified.is_ok_and(|modified| Timestamp::try_from(modified).is_ok_and(|modified| modified < before)) {
-                blobs::discard_file(&file).await;
-            }
+            blobs::discard_if_older(&self.root.join(name), before).await;
         }
         Ok(())
     }
@@ -201,7 +227,7 @@ impl Folder {
             self.prune(name)?;
             return Err(refusal);
         }
-        Err(io::Error::other(Error::unavailable("The file or its folder was removed during the write. Try again.")))
+        self.prune(name).and(Err(removed()))
     }
 
     async fn blocking<T: Send + 'static>(
@@ -251,6 +277,10 @@ impl Drop for Temporary {
     fn drop(&mut self) {
         let _ = std::fs::remove_file(self.folder.root.join(&self.name));
     }
+}
+
+fn removed() -> io::Error {
+    io::Error::other(Error::unavailable("The file or its folder was removed during the write. Try again."))
 }
 
 /// Splits after the last slash.

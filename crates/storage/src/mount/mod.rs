@@ -4,28 +4,28 @@
 //! only while the file is as Hearth last saw it.
 
 mod folder;
+mod moves;
+mod notes;
 mod passthrough;
 
 use std::io;
 use std::ops::Range;
 
 use futures::{StreamExt, TryStreamExt};
-use hearth_store::{Key, Write};
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 
 use self::folder::{Folder, Temporary};
+pub(crate) use self::notes::NOTES;
+use self::notes::Note;
 use self::passthrough::Passthrough;
 use crate::appender::{Appender, Sink};
 use crate::body::{Outgoing, Source};
-use crate::catalog::{Bucket, Catalog, Content, Object, Record, Revision, Stored, Target, Wanted, object_key};
+use crate::catalog::{Bucket, Catalog, Content, Object, Revision, Target, Wanted};
 use crate::checksum::Checksums;
-use crate::fields::{self, Fields};
 use crate::remote::{self, Variables};
 use crate::turns::Turns;
-use crate::{Error, MountedBucket, Place, Result, conditions, names};
+use crate::{Error, MountedBucket, Place, Result, conditions, fields, names};
 
-pub(crate) const NOTES: &str = "storage.file";
 const READ_ATTEMPTS: usize = 3;
 const NOTES_AT_ONCE: usize = 8;
 
@@ -69,23 +69,6 @@ pub(crate) enum Pending {
     File(Temporary),
     Folder(Folder),
     Remote(remote::Writer),
-}
-
-#[derive(Serialize, Deserialize)]
-struct Note {
-    /// The entry's generation and size.
-    seen: (u64, u64),
-    object: Object,
-}
-
-impl Record for Note {
-    fn key(&self) -> Key {
-        Key::new(NOTES, object_key(&self.object.bucket, &self.object.name))
-    }
-
-    fn parent(&self) -> &str {
-        &self.object.bucket
-    }
 }
 
 impl Mount {
@@ -222,13 +205,19 @@ impl Mount {
         let old = self.look(catalog, name).await?;
         // A placeholder comes and goes with its folder's content, so a client cannot know whether it is there.
         let is_placeholder = name.ends_with('/');
-        if !is_placeholder {
+        let request = &target.conditions.request;
+        // An earlier try may have been cut off between placing the file and noting it.
+        let is_second_try = request.is_some()
+            && old.as_ref().is_some_and(|(old, _)| old.size == content.size)
+            && self.note(catalog, name).await?.is_some_and(|note| note.writer == *request);
+        let is_conditional = !is_placeholder && !is_second_try;
+        if is_conditional {
             target.conditions.check(old.as_ref().map(|(_, old)| &old.revision))?;
         }
-        let only_new = !is_placeholder && target.conditions.wants_absence();
-        // The note says what is true already, or else matches no file.
-        let (before, unchanged) = old.clone().unwrap_or_else(|| (Entry::default(), self.bare(name, &Entry::default())));
-        self.set_note(catalog, name, Some(Note { seen: (before.generation, before.size), object: unchanged })).await?;
+        let only_new = is_conditional && target.conditions.wants_absence();
+        let mut before = self.unchanged(name, old.as_ref());
+        before.writer.clone_from(request);
+        self.set_note(catalog, name, Some(before)).await?;
         let placed = match pending {
             Pending::File(temporary) => {
                 let generation = catalog.new_revision(old.as_ref().map_or(0, |(old, _)| old.generation)).generation;
@@ -241,14 +230,16 @@ impl Mount {
             },
         };
         let entry = match placed {
-            Err(error) if error.kind() == io::ErrorKind::AlreadyExists && only_new => return Err(conditions::unmet()),
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists && only_new => {
+                return self.set_note(own, name, None).await.and(Err(conditions::unmet()));
+            }
             placed => placed?,
         };
-        let mut object = Object { content: content.clone(), ..self.bare(name, &entry) };
+        let mut object = Object { content: content.clone(), request: request.clone(), ..self.bare(name, &entry) };
         object.fields.extend(target.fields.clone());
         object.continue_from(old.as_ref().map(|(_, old)| old), continues);
         // A folder that gains a file stops being an object, and nothing would then delete its note.
-        let note = (!is_placeholder).then(|| Note { seen: (entry.generation, entry.size), object: object.clone() });
+        let note = (!is_placeholder).then(|| Note::of(&entry, object.clone()));
         self.set_note(own, name, note).await?;
         Ok(object)
     }
@@ -262,8 +253,7 @@ impl Mount {
         let _turn = self.turns.take(wanted.name).await;
         let (entry, mut object) = self.wanted(catalog, wanted).await?;
         change(&mut object)?;
-        let note = Note { seen: (entry.generation, entry.size), object: object.clone() };
-        self.set_note(catalog, wanted.name, Some(note)).await.map(|()| object)
+        self.set_note(catalog, wanted.name, Some(Note::of(&entry, object.clone()))).await.map(|()| object)
     }
 
     pub async fn delete(&self, catalog: &Catalog, wanted: &Wanted<'_>) -> Result<()> {
@@ -320,43 +310,6 @@ impl Mount {
         let Some(entry) = entry else { return Ok(None) };
         let object = self.describe(catalog, name, &entry).await?;
         Ok(Some((entry, object)))
-    }
-
-    async fn describe(&self, catalog: &Catalog, name: &str, entry: &Entry) -> Result<Object> {
-        let note = catalog.find::<Note>(NOTES, &object_key(&self.bucket.name, name)).await?;
-        let note = note.filter(|note| note.seen == (entry.generation, entry.size));
-        Ok(note.map_or_else(|| self.bare(name, entry), |note| note.record.object))
-    }
-
-    fn bare(&self, name: &str, entry: &Entry) -> Object {
-        let fields = [("contentType", "application/octet-stream"), ("storageClass", "STANDARD")];
-        Object {
-            bucket: self.bucket.name.clone(),
-            name: name.into(),
-            revision: first_revision(entry.generation, entry.modified),
-            fields: Fields::from_iter(fields.map(|(name, value)| (name.to_owned(), value.into()))),
-            blob: String::new(),
-            content: Content { size: entry.size, crc32c: None, md5: None, components: None },
-        }
-    }
-
-    /// Always commits, even to delete a note that is absent, so that a rider sees every change to the bucket.
-    async fn set_note(&self, catalog: &Catalog, name: &str, note: Option<Note>) -> Result<()> {
-        let key = Key::new(NOTES, object_key(&self.bucket.name, name));
-        let mut note = note.map(|record| Stored { record, version: 0 });
-        loop {
-            let version = catalog.store.get(NOTES, &key.name).await?.map_or(0, |document| document.version);
-            let write = match &mut note {
-                Some(note) => {
-                    note.version = version;
-                    note.put()?
-                }
-                None => Write::Delete(key.clone(), version),
-            };
-            if catalog.try_commit(vec![write]).await? {
-                return Ok(());
-            }
-        }
     }
 }
 

@@ -59,10 +59,6 @@ impl Remote {
         Ok(Writer::new(self.clone(), self.path(name)?, content_type))
     }
 
-    pub async fn copy(&self, from: &str, to: &str) -> io::Result<()> {
-        self.objects.copy(&self.path(from)?, &self.path(to)?).await.map_err(|error| self.failure(error))
-    }
-
     pub async fn delete(&self, name: &str) -> io::Result<()> {
         self.objects.delete(&self.path(name)?).await.map_err(|error| self.failure(error))
     }

@@ -5,6 +5,7 @@ mod mounts;
 mod objects;
 mod parsers;
 mod places;
+mod sharing;
 mod uploads;
 
 use http::HeaderMap;

@@ -1,6 +1,7 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use proptest::prelude::*;
 
@@ -76,6 +77,33 @@ async fn a_fence_stops_a_change_before_the_file_is_touched() {
         assert_eq!(f.send("POST", &format!("{UPLOAD}?name={name}"), &[], ()).await.status, 503);
     }
     assert_eq!((f.delete("a").await, f.read("a").await.text(), f.files("files")), (503, "1", 1));
+}
+
+#[tokio::test]
+async fn a_write_that_is_cut_off_at_any_commit_can_be_repeated() {
+    for (uri, body) in [
+        (format!("{BUCKET}/o/a/moveTo/o/b?ifGenerationMatch=0"), "{}"),
+        (format!("{UPLOAD}?name=b&ifGenerationMatch=0"), "rows"),
+    ] {
+        for allowed in 0..3 {
+            let f = Fixture::mounted("").await;
+            let object = f.write("a", "rows").await;
+            let (commits, mut dying) = (AtomicUsize::new(0), f.clone());
+            let store = f.storage.own_store.with_rider(move |_| {
+                let fence = hearth_store::Write::Expect(hearth_store::Key::new("lease", "l"), 7);
+                Vec::from_iter((commits.fetch_add(1, Ordering::Relaxed) >= allowed).then_some(fence))
+            });
+            dying.storage = Storage { own_store: store.clone(), ..f.storage.on(store) };
+            let token = [("x-goog-gcs-idempotency-token", "t")];
+            dying.send("POST", &uri, &token, body).await;
+            assert_eq!(
+                f.send("POST", &uri, &token, body).await.json()["md5Hash"],
+                object["md5Hash"],
+                "{uri} {allowed}"
+            );
+            assert_eq!((f.read("b").await.text(), f.file("a").exists()), ("rows", body == "rows"));
+        }
+    }
 }
 
 #[tokio::test]

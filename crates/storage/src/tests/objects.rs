@@ -67,7 +67,10 @@ async fn objects_are_copied_moved_and_composed() {
         );
         assert_eq!(f.call("POST", &format!("{BUCKET}/o/a/moveTo/o/d"), json!({})).await.status, 200);
         assert_eq!((f.read("a").await.status, f.read("d").await.text()), (404, "1234"));
-        let sources = json!({"sourceObjects": [{"name": "c"}, {"name": "b"}], "destination": {"crc32c": "AAAAAA=="}, "deleteSourceObjects": true});
+        let mut sources = json!({"sourceObjects": [{"name": "c"}, {"name": "b"}], "deleteSourceObjects": true});
+        sources["destination"] = json!({"crc32c": "AAAAAA=="});
+        assert_eq!(f.call("POST", &format!("{BUCKET}/o/c/compose"), sources.clone()).await.status, 400);
+        sources["destination"] = f.get(&format!("{BUCKET}/o/c")).await.json();
         assert_eq!(f.call("POST", &format!("{BUCKET}/o/c/compose"), sources).await.json()["crc32c"], "4waSgw==");
         assert_eq!((f.read("c").await.text(), f.read("b").await.status), ("123456789", 404));
         f.wait_for_blobs(2).await;

@@ -57,7 +57,7 @@ async fn a_sweep_spares_another_servers_write_or_else_fences_it() {
         recent.await.unwrap();
 
         // A blob from an hour ago, as of a long upload, whose server says that it lives.
-        let old = format!("{}-{:032}", hours_ahead(-1).as_microsecond(), 0);
+        let old = format!("{}-{:032}-{:016}", hours_ahead(-1).as_microsecond(), 0, 0);
         f.storage.catalog.blobs.create(&old).await.unwrap().finish().await.unwrap();
         let since = holds::Purpose::WritesSince(horizon::begun(&old).unwrap());
         f.storage.catalog.keep_hold("long", since).await.unwrap();

@@ -126,6 +126,12 @@ impl Backend for Postgres {
         Ok(self.rows("SELECT pg_notify('hearth', $1)", &[&notice(&key)]).await?.map(drop)?)
     }
 
+    async fn identity(&self) -> Result<String, Error> {
+        let sql = "SELECT convert_to(system_identifier || '-' || oid, 'UTF8')
+                   FROM pg_control_system(), pg_database WHERE datname = current_database()";
+        self.rows(sql, &[]).await??.iter().map(|row| text(row, 0)).collect()
+    }
+
     /// One statement reads one instant.
     async fn snapshot(&self, reader: mpsc::Sender<Result<Document, Error>>) -> Result<(), Error> {
         // Out of the pool, since the reader may be slow, or leave rows unread.

@@ -5,8 +5,10 @@ mod recent;
 pub(crate) mod search;
 pub(crate) mod writer;
 
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::UNIX_EPOCH;
 
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags, OptionalExtension};
@@ -101,6 +103,12 @@ impl Backend for Sqlite {
     async fn announce(&self, key: Key) -> Result<(), Error> {
         let _ = self.changes.send(key);
         Ok(())
+    }
+
+    async fn identity(&self) -> Result<String, Error> {
+        let file = std::fs::metadata(&self.readers.file).map_err(|error| Error::Damaged(error.to_string()))?;
+        let born = file.created().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+        Ok(format!("{}-{}", file.ino(), born.unwrap_or_default().as_nanos()))
     }
 
     async fn snapshot(&self, reader: mpsc::Sender<Result<Document, Error>>) -> Result<(), Error> {
