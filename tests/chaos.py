@@ -11,7 +11,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from itertools import count, cycle, islice
 from pathlib import Path
@@ -233,6 +233,18 @@ def storm(server: Server, kills: int, seed: int) -> list[str]:
     return faults
 
 
+def in_new_folder(find_faults: Callable[[Path], list[str]]) -> int:
+    """Prints the faults, and returns the exit status."""
+    run([HEARTH, "engines", "install"], OUTSIDE)
+    folder = Path(tempfile.mkdtemp(prefix="hearth-chaos-"))
+    print(f"The state and the server's log are in {folder}, which stays if the run fails.", file=sys.stderr)
+    faults = find_faults(folder)
+    print(*(f"FAULT: {fault}" for fault in faults), f"Faults: {len(faults)}", sep="\n")
+    if not faults:
+        shutil.rmtree(folder)
+    return int(bool(faults))
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(prog="cargo xtask chaos")
     parser.add_argument("--kills", type=int, default=200)
@@ -241,18 +253,11 @@ def main() -> int:
     if options.kills < LEAST_KILLS:
         parser.error(f"--kills must be at least {LEAST_KILLS}")
 
-    run([HEARTH, "engines", "install"], OUTSIDE)
-    folder = Path(tempfile.mkdtemp(prefix="hearth-chaos-"))
-    print(f"The state and the server's log are in {folder}, which stays if the run fails.", file=sys.stderr)
-    server = Server(folder, listen=f"127.0.0.1:{free_ports(1)[0]}", database="")
-    try:
-        faults = storm(server, options.kills, options.seed)
-    finally:
-        server.close()
-    print(*(f"FAULT: {fault}" for fault in faults), f"Faults: {len(faults)}", sep="\n")
-    if not faults:
-        shutil.rmtree(folder)
-    return int(bool(faults))
+    def find_faults(folder: Path) -> list[str]:
+        with closing(Server(folder, listen=f"127.0.0.1:{free_ports(1)[0]}", database="")) as server:
+            return storm(server, options.kills, options.seed)
+
+    return in_new_folder(find_faults)
 
 
 if __name__ == "__main__":

@@ -2,10 +2,8 @@
 
 import argparse
 import random
-import shutil
 import signal
 import sys
-import tempfile
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -15,7 +13,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from .harness import HEARTH, OUTSIDE, SINGLE_NODE, Server, free_ports, run
+from .chaos import in_new_folder
+from .harness import SINGLE_NODE, Server, free_ports
 
 ROWS, PARTITIONS = 300, 150
 # Longer than the connector waits for a reply.
@@ -125,6 +124,24 @@ def write_all(folder: Path, place: str, numbers: range, seed: int) -> list[Write
     return writes
 
 
+def storm(folder: Path, count: int, seed: int) -> list[str]:
+    """Prints the counts, and returns the faults."""
+    started = time.monotonic()
+    with ThreadPoolExecutor(len(PLACES)) as pool:
+        lanes = [
+            pool.submit(write_all, folder / str(first), place, range(first, count, len(PLACES)), seed)
+            for first, place in enumerate(list(PLACES)[:count])
+        ]
+        writes = [it for lane in lanes for it in lane.result()]
+
+    faults = [it.fault for it in writes if it.fault]
+    print(f"Seed {seed}, {time.monotonic() - started:.0f} s")
+    print(f"Writes: {len(writes)}, of which these ended DONE with the right rows: {len(writes) - len(faults)}")
+    for (place, blow), number in sorted(Counter((it.place, it.blow) for it in writes).items()):
+        print(f"  {place}, {blow}: {number}")
+    return faults
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(prog="cargo xtask chaos")
     parser.add_argument("--writes", type=int, default=50)
@@ -132,26 +149,7 @@ def main() -> int:
     options = parser.parse_args()
     if options.writes < 1:
         parser.error("--writes must be at least 1")
-
-    run([HEARTH, "engines", "install"], OUTSIDE)
-    folder, started = Path(tempfile.mkdtemp(prefix="hearth-chaos-")), time.monotonic()
-    print(f"The states and the servers' logs are in {folder}, which stays if the run fails.", file=sys.stderr)
-    with ThreadPoolExecutor(len(PLACES)) as pool:
-        lanes = [
-            pool.submit(write_all, folder / str(first), place, range(first, options.writes, len(PLACES)), options.seed)
-            for first, place in enumerate(list(PLACES)[: options.writes])
-        ]
-        writes = [it for lane in lanes for it in lane.result()]
-
-    faults = [it.fault for it in writes if it.fault]
-    print(f"Seed {options.seed}, {time.monotonic() - started:.0f} s")
-    print(f"Writes: {len(writes)}, of which these ended DONE with the right rows: {len(writes) - len(faults)}")
-    for (place, blow), number in sorted(Counter((it.place, it.blow) for it in writes).items()):
-        print(f"  {place}, {blow}: {number}")
-    print(*(f"FAULT: {fault}" for fault in faults), f"Faults: {len(faults)}", sep="\n")
-    if not faults:
-        shutil.rmtree(folder)
-    return int(bool(faults))
+    return in_new_folder(lambda folder: storm(folder, options.writes, options.seed))
 
 
 if __name__ == "__main__":

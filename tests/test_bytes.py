@@ -13,7 +13,7 @@ import pytest
 import requests
 
 from . import postgres
-from .harness import NO_WAY_OUT, Server, wait_for
+from .harness import HEARTH, NO_WAY_OUT, OUTSIDE, Server, run, wait_for
 from .s3 import S3
 from .test_buckets import ServerWith, chunk
 
@@ -180,6 +180,19 @@ def test_copies_need_no_hard_links_and_outlive_each_other(own_server, tmp_path):
     assert server.download("gs://tests/199") == b"rows"
     server.call("DELETE", f"{OBJECTS}/199")
     assert blobs(place) == []
+
+
+def test_restored_copies_still_share_their_bytes(own_server, tmp_path):
+    own_server.upload("a", "rows")
+    own_server.call("POST", f"{OBJECTS}/a/copyTo/b/tests/o/b", {})
+    own_server.hearth("backup", tmp_path / "backup.tar")
+    (folder := tmp_path / "restored").mkdir()
+    run([HEARTH, "restore", tmp_path / "backup.tar", f"--data-dir={folder}/state"], OUTSIDE | NO_WAY_OUT)
+    with closing(Server(folder)) as restored:
+        restored.call("DELETE", f"{OBJECTS}/a")
+        assert restored.download("gs://tests/b") == b"rows"
+        restored.call("DELETE", f"{OBJECTS}/b")
+        assert blobs(restored.data_dir / "storage") == []
 
 
 def test_a_start_on_an_old_copy_of_the_database_destroys_nothing(tmp_path):
