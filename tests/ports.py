@@ -274,7 +274,7 @@ def check_ports(server, workers):
     assert manual() == {row: probe.__name__ == "refuses_strangers" for row, probe in probes.items()}
 
     found = list(listening(server))
-    assert {process for process, _ in found} == known.keys()
+    assert {process for process, _ in found} == known.keys(), {process for process, _ in found} ^ known.keys()
     faults = {}
     for process, ports in found:
         own = known[process]

@@ -233,6 +233,7 @@ def busy(server, pages, tmp_path_factory):
     streaming |= {"args": arguments, "properties": {"mapreduce.job.maps": "1"}}
     # An idle executor must not leave between the listing of its port and the call to it.
     spark = server.script("hold_task.py", folder, properties={"spark.dynamicAllocation.enabled": "false"})
+    server.result(server.submit("history", {"sparkSqlJob": {"queryList": {"queries": ["SHOW DATABASES"]}}}))
     jobs = [server.submit("history", job) for job in [spark, {"hadoopJob": streaming}]]
     for name in ["Spark History Server", "Trino"]:
         assert fetch(pages[name], basic(server.token))[0] == 200
