@@ -157,7 +157,7 @@ mod tests {
 
     #[test]
     fn passes_that_wait_keep_no_other_from_starting() {
-        let (queue, key) = (Queue::default(), |number: usize| Key::new("cluster", &number.to_string()));
+        let (queue, key) = (Queue::default(), |number: usize| Key::new("cluster", number.to_string()));
         (0..SLOTS + 2).for_each(|number| queue.wake(key(number)));
         (0..SLOTS).for_each(|number| assert_eq!(queue.take(at(5)), Ok(key(number))));
         assert_eq!(queue.take(at(5)), Err(LONGEST_IN_SLOT));

@@ -86,9 +86,7 @@ impl Connection {
         let watch = async {
             loop {
                 sleep(LOOK_EVERY).await;
-                if let Err(error) = self.keep_served().await {
-                    return Err(error);
-                }
+                self.keep_served().await?;
             }
         };
         tokio::select! {

@@ -77,7 +77,7 @@ pub(crate) async fn select(control: &Control, location: &Location, labels: &Tags
     let mut candidates = Vec::new();
     // The index narrows the search by one label, since a request may have any number.
     let local = Query::of(Cluster::KIND).under(location.to_string());
-    let query = labels.iter().take(1).fold(local, |query, (key, value)| query.tagged(&format!("labels.{key}"), value));
+    let query = labels.iter().take(1).fold(local, |query, (key, value)| query.tagged(format!("labels.{key}"), value));
     for cluster in control.all::<Cluster>(query).await? {
         if cluster.accepts_jobs() && labels.iter().all(|(key, value)| cluster.public.labels.get(key) == Some(value)) {
             candidates.push((control.documents(active_jobs(&cluster)).await?.len(), cluster));
