@@ -11,7 +11,7 @@ use crate::check::cargo;
 use crate::{run, workspace_root};
 
 /// What Git tracks of these goes beside the binary.
-const CONTENTS: [&str; 5] = ["LICENSE", "README.md", "deploy", "docs", "examples"];
+const CONTENTS: [&str; 6] = ["CHANGELOG.md", "LICENSE", "README.md", "deploy", "docs", "examples"];
 
 pub fn dist() -> Result<()> {
     ensure!(cfg!(target_os = "linux"), "the release archive is for Linux, and must be built there");
