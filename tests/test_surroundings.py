@@ -181,6 +181,12 @@ def test_a_property_that_would_change_a_result_is_refused_by_name(server, key, v
         assert status == "INVALID_ARGUMENT" and key.removeprefix("spark:") in message
 
 
+def test_a_startup_script_is_refused_by_name(server):
+    config = {"gceClusterConfig": {"metadata": {"startup-script-url": "gs://tests/setup.sh"}}}
+    status, message = server.refusal("POST", f"{REGION}/clusters", {"clusterName": "booted", "config": config})
+    assert status == "INVALID_ARGUMENT" and "startup-script-url" in message
+
+
 def test_a_property_of_googles_machines_gives_a_warning(server):
     unused = {"dataproc:yarn.docker.enable": "false", "spark:spark.dataproc.engine": "lightningEngine"}
     config = {"softwareConfig": {"properties": {**SINGLE_NODE["softwareConfig"]["properties"], **unused}}}

@@ -69,6 +69,17 @@ pub(crate) fn review_batch(properties: &BTreeMap<String, String>) -> Result<Opti
     }
 }
 
+/// Compute Engine itself runs these on each node, so a cluster without them would lack what they set up.
+pub(crate) fn review_metadata(metadata: &BTreeMap<String, String>) -> Result<()> {
+    let is_set = |key: &&str| metadata.get(*key).is_some_and(|script| !script.is_empty());
+    match ["startup-script", "startup-script-url"].into_iter().find(is_set) {
+        Some(key) => Err(Error::invalid(format!(
+            "Hearth refuses the metadata '{key}': it boots no machines. Name the script in initializationActions."
+        ))),
+        None => Ok(()),
+    }
+}
+
 fn refusal(key: &str, reason: &str) -> Error {
     Error::invalid(format!("Hearth refuses the property '{}': {reason}", &key[..key.floor_char_boundary(200)]))
 }

@@ -97,6 +97,7 @@ fn resolve_config(config: &mut ClusterConfig, name: &str, location: &Location, n
     software.image_version = image.version;
     warnings.extend(image.warning);
     warnings.extend(properties::review(&software.properties, is_honoured)?);
+    config.gce_cluster_config.iter().try_for_each(|compute| properties::review_metadata(&compute.metadata))?;
     warnings.extend(services::missing_components(config));
     warnings.extend(web::review(config)?);
     if count(config.master_config.as_ref()) > 1 {
