@@ -115,6 +115,17 @@ def test_a_repeated_write_is_answered_as_the_first_was(anywhere):
     assert send(server, "POST", writes[-1][0], "6", data=b"other").status_code == 412
 
 
+def test_other_sources_under_the_same_id_are_no_repeat(own_server):
+    server, answers = own_server, []
+    for content in ["first", "second"]:
+        generation = put(server, "a", content)
+        copy = f"{OBJECTS}/a/copyTo/b/tests/o/b?ifGenerationMatch=0&sourceGeneration={generation}"
+        answers.append(send(server, "POST", copy, "kept").status_code)
+        sources = {"sourceObjects": [{"name": "a", "generation": generation}]}
+        send(server, "POST", f"{OBJECTS}/joined/compose", "kept", json=sources).raise_for_status()
+    assert (answers, server.download("gs://tests/joined")) == ([200, 412], b"second")
+
+
 def test_tries_of_a_move_that_wait_at_a_paused_server_all_succeed(anywhere):
     server = anywhere
     path = f"{OBJECTS}/a/moveTo/o/b?ifGenerationMatch=0&ifSourceGenerationMatch={put(server, 'a', 'rows')}"
@@ -231,6 +242,20 @@ def test_a_start_on_an_old_copy_of_the_database_destroys_nothing(tmp_path):
         server.kill()
         start_and_sweep(server)
         assert len(blobs(place)) == 1 and server.download("gs://tests/unfinished") == b"345"
+
+
+def test_a_copy_of_the_database_that_is_as_new_deletes_none_of_the_originals_bytes(tmp_path):
+    with closing(Server(tmp_path, database="")) as server:
+        server.upload("kept", "rows")
+        server.kill()
+        shutil.copytree(server.data_dir / "store", tmp_path / "copy")
+        server.flags = [f"--database=sqlite:{tmp_path}/copy/hearth.db"]
+        server.start(server.listen)
+        server.call("DELETE", f"{OBJECTS}/kept")
+        server.kill()
+        server.flags = []
+        server.start(server.listen)
+        assert server.download("gs://tests/kept") == b"rows"
 
 
 @pytest.mark.parametrize("database", ["SQLite", "PostgreSQL"])

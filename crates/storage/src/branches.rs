@@ -9,9 +9,10 @@
 //! other inherited.
 
 use std::fmt;
+use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
-use hearth_store::{Key, Store};
+use hearth_store::{Key, Store, file_identity};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
@@ -55,6 +56,9 @@ struct Branch {
     mark: Mark,
     /// See [`Store::identity`].
     database: String,
+    /// The same for the state folder's own place, and empty for a shared one.
+    #[serde(default)]
+    folder: String,
 }
 
 impl Record for Branch {
@@ -112,16 +116,18 @@ impl Branches {
 }
 
 impl Catalog {
-    /// Must come before the first write. A place that is not shared is copied or moved together with its database.
-    pub async fn join_branch(&self, is_shared: bool) -> Result<()> {
+    /// Must come before the first write. `folder` is in the state folder's own place, if that has the blobs. A database
+    /// that was copied together with it has blobs of its own.
+    pub async fn join_branch(&self, folder: Option<&Path>) -> Result<()> {
         let database = self.store.identity().await?;
+        let folder = folder.map(file_identity).transpose()?.unwrap_or_default();
         loop {
             let mut own = self.branches().await?.own;
-            if own.database == database {
+            if (&own.database, &own.folder) == (&database, &folder) {
                 break;
             }
-            let is_copy = is_shared && !own.database.is_empty();
-            own.record.database.clone_from(&database);
+            let is_copy = !own.database.is_empty() && own.database != database && own.folder == folder;
+            (own.record.database, own.record.folder) = (database.clone(), folder.clone());
             let joined = if is_copy { self.branch_off(own).await? } else { self.commit_branch(&own).await? };
             if joined && !is_copy {
                 break;
@@ -139,7 +145,7 @@ impl Catalog {
             let marks = Vec::from_iter(self.blobs.marks().await?.iter().filter_map(|name| Mark::parse(name)));
             let found = self.steps.store.get(CLAIM, NAME).await?;
             let Some(own) = found.as_ref().map(Stored::<Branch>::read).transpose()? else {
-                let record = Branch { mark: first_mark(), database: String::new() };
+                let record = Branch { mark: first_mark(), database: String::new(), folder: String::new() };
                 self.commit_branch(&Stored { record, version: 0 }).await?;
                 continue;
             };

@@ -45,6 +45,12 @@ impl Conditions {
         })
     }
 
+    /// Adds what else a repeat of the request must have alike, since a client may give several requests one id.
+    pub fn tell_apart_by(&mut self, details: &impl Serialize) -> Result<()> {
+        self.request = self.request.as_ref().map(|request| repeats::digest(&(request, details))).transpose()?;
+        Ok(())
+    }
+
     pub fn of_source(call: &Call) -> Result<Self> {
         Self::with_prefix(call, "ifSource")
     }

@@ -75,6 +75,7 @@ impl Storage {
         let generation = call.parameters.number("sourceGeneration")?;
         let wanted =
             Wanted { bucket: from.bucket, name: from.name, generation, conditions: Conditions::of_source(call)? };
+        requested.conditions.tell_apart_by(&(generation, &wanted.conditions, &sent))?;
         let is_pinned = generation.is_some() || call.parameters.text("ifSourceGenerationMatch").is_some();
         if how == Transfer::Move && is_pinned && requested.conditions.request.is_none() {
             // A generation can be moved only once, so the request itself is as good as an id.
@@ -171,13 +172,15 @@ impl Storage {
     }
 
     pub(crate) async fn compose(&self, call: &Call, place: Place<'_>, body: &mut Incoming) -> Reply {
-        let request: ComposeRequest = serde_json::from_value(body.json().await?.into())
+        let body = Value::from(body.json().await?);
+        let request = ComposeRequest::deserialize(&body)
             .map_err(|error| Error::invalid(format!("The compose request is not valid: {error}.")))?;
         if !(1..=MAX_COMPOSE_SOURCES).contains(&request.source_objects.len()) {
             return Err(Error::invalid(format!("sourceObjects must have 1 to {MAX_COMPOSE_SOURCES} entries.")));
         }
         let sent = request.destination.clone().unwrap_or_default();
-        let target = self.target(call, place, &sent).await?;
+        let mut target = self.target(call, place, &sent).await?;
+        target.conditions.tell_apart_by(&body)?;
         let object = match self.mounts.get(place.bucket) {
             Some(mount) => self.once(call, &target, self.compose_bytes(mount, &request, &target)).await?,
             None => self.once(call, &target, self.compose_blobs(&request, &target)).await?,

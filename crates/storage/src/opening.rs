@@ -70,7 +70,7 @@ impl Storage {
         mounts: BTreeMap<String, Mount>,
     ) -> Result<Self> {
         catalog.claim(place, uploads.is_none()).await?;
-        catalog.join_branch(uploads.is_none()).await?;
+        catalog.join_branch(uploads.as_deref()).await?;
         catalog.read_horizon().await?;
         let (own_store, mounts) = (catalog.store.clone(), Arc::new(mounts));
         let storage = Self { catalog, own_store, uploads, mounts, upload_turns: Arc::default(), _housekeeper: None };

@@ -20,6 +20,7 @@ pub use backend::Backend;
 pub use document::{Document, Key, Order, Query, TagRange, Write};
 pub use error::Error;
 pub use postgres::PostgresAddress;
+pub use sqlite::file_identity;
 pub use sqlite::migrations::FORMAT_VERSION;
 
 const UNREAD_CHANGES: usize = 4096;

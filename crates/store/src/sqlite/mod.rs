@@ -106,9 +106,7 @@ impl Backend for Sqlite {
     }
 
     async fn identity(&self) -> Result<String, Error> {
-        let file = std::fs::metadata(&self.readers.file).map_err(|error| Error::Damaged(error.to_string()))?;
-        let born = file.created().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
-        Ok(format!("{}-{}", file.ino(), born.unwrap_or_default().as_nanos()))
+        file_identity(&self.readers.file).map_err(|error| Error::Damaged(error.to_string()))
     }
 
     async fn snapshot(&self, reader: mpsc::Sender<Result<Document, Error>>) -> Result<(), Error> {
@@ -151,4 +149,11 @@ pub(crate) fn examine(file: &Path) -> Result<u32, Error> {
 
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// What tells a file or a folder from a copy of it, even at the same path.
+pub fn file_identity(path: &Path) -> std::io::Result<String> {
+    let file = std::fs::metadata(path)?;
+    let born = file.created().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+    Ok(format!("{}-{}", file.ino(), born.unwrap_or_default().as_nanos()))
 }
