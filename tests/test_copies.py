@@ -150,8 +150,9 @@ def test_a_copy_initializes_its_clusters_again_in_its_own_folder(tmp_path):
                 assert server.call("GET", f"{REGION}/clusters/custom")["status"]["state"] == "RUNNING"
 
 
-def test_a_copy_that_would_share_its_database_is_refused(tmp_path):
-    database = f"sqlite:{tmp_path}/outside.db"
+@pytest.mark.parametrize("file", ["outside.db", "state/inside.db"])
+def test_a_copy_that_would_share_its_database_is_refused(tmp_path, file):
+    database = f"sqlite:{tmp_path}/{file}"
     with closing(Server(tmp_path, database=database)) as server:
         shutil.copytree(server.data_dir, tmp_path / "copy")
         command = [HEARTH, "serve", "--data-dir", tmp_path / "copy", "--database", database, "--listen=127.0.0.1:0"]

@@ -46,14 +46,14 @@ impl Home {
         let present = Place { path: folders.data.canonicalize()?, inode: Some(mark.ino()), born, database };
         let mut last = Place::read(&folders.data)?;
         if last.is_none() {
-            let has_all = present.database.is_none() && settings.storage.is_in_state_folder();
+            let has_all = present.database.is_none() && folders.data.join("storage/hearth-place").exists();
             let path = path_in_files(&folders.data).or(path_in_store(store).await?.filter(|_| has_all));
             last = path.map(|path| Place { path, database: present.database.clone(), ..Place::default() });
             // Starting up overwrites that evidence.
             last.iter().try_for_each(|last| last.write(folders))?;
         }
         if let Some(last) = last.as_ref().filter(|last| is_copy_of(&present.path, &last.path))
-            && let Some(shared) = present.database.as_ref().filter(|_| last.database == present.database)
+            && let Some(shared) = present.database.as_ref().filter(|database| last.uses(database))
         {
             bail!(
                 "{} is a copy of {original}, and both would use the database {shared}. For a copy of its own, use `hearth backup` \
@@ -94,6 +94,13 @@ impl Home {
 }
 
 impl Place {
+    fn uses(&self, database: &str) -> bool {
+        match &self.database {
+            Some(own) => own == database,
+            None => resolved(Path::new(database)).starts_with(&self.path),
+        }
+    }
+
     fn read(folder: &Path) -> Result<Option<Self>> {
         let file = folder.join(RECORD);
         let unreadable = || format!("could not read {}", file.display());
