@@ -69,7 +69,8 @@ def runs(server, tmp_path_factory):
     warm = look(server, "single", tables / "warm", f"{BLOCK_SIZE}=2000000", "spark.task.maxFailures=5")
     assert "hearth.Resident" in Path(f"/proc/{warm['jvm']}/cmdline").read_text()
     in_cluster_mode = {"spark.submit.deployMode": "cluster", "spark.yarn.appMasterEnv.FOO": "of the master"}
-    properties = {**COLD, **in_cluster_mode, BLOCK_SIZE: "1000000", "spark.yarn.dist.files": server.upload("a.txt", "")}
+    files = f"{server.upload('a.txt', '')},{server.upload('b.txt', '')}#c.txt"
+    properties = {**COLD, **in_cluster_mode, BLOCK_SIZE: "1000000", "spark.yarn.dist.files": files}
     cold = look(server, "single", tables / "cold", **properties)
 
     properties = {"spark.dataproc.driverEnv.FOO": "bar", "spark.task.maxFailures": "2", BLOCK_SIZE: "3000000"}
@@ -122,7 +123,7 @@ def test_a_jobs_hadoop_settings_hold_on_the_bucket_of_its_main_file(runs):
 
 def test_a_driver_has_the_variables_and_files_that_its_properties_name(runs):
     assert [seen["driver"]["variables"].get("FOO") for seen in runs.values()] == ["of the master", None, "bar"]
-    assert runs["cold"]["files"] == ["a.txt"]
+    assert runs["cold"]["files"] == ["a.txt", "c.txt"]
 
 
 def test_a_task_in_local_mode_has_four_attempts_or_as_many_as_the_job_says(runs):

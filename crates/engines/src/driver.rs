@@ -15,7 +15,7 @@ use crate::logging::log_files;
 use crate::properties::{MIB, count, size_mb};
 use crate::site::{self, Catalog};
 use crate::sizing::max_driver_memory_mb;
-use crate::{ClusterContext, JobContext, Properties, jvm, manifests, placement, pods, properties_of, r, warm};
+use crate::{ClusterContext, JobContext, Properties, jvm, manifests, node, placement, pods, properties_of, r, warm};
 
 /// The default of `spark.task.maxFailures`.
 const TASK_ATTEMPTS: u32 = 4;
@@ -31,7 +31,11 @@ pub(crate) fn driver_memory_mb(cluster: &ClusterContext, workload: &Workload) ->
 pub(crate) fn driver(cluster: &ClusterContext, job: &JobContext, workload: &Workload) -> UnitSpec {
     let mut asked = cluster.section("spark");
     asked.extend(workload.properties.clone());
-    let workload = &placement::with_yarn_inputs(workload.clone(), &asked);
+    let mut workload = workload.clone();
+    // Google runs batches and pods without YARN.
+    let is_on_yarn = job.pods.is_none() && cluster.ports.contains_key(&Service::Yarn);
+    let named_files = if is_on_yarn { placement::add_yarn_inputs(&mut workload, &asked) } else { Properties::new() };
+    let workload = &workload;
     let mut folder = PrivateFolder::new(&job.work_dir);
     let cluster = &with_own_folder(cluster, job, &mut folder);
     let (conf, temporary) = (folder.conf(), folder.temporary());
@@ -60,7 +64,9 @@ pub(crate) fn driver(cluster: &ClusterContext, job: &JobContext, workload: &Work
 
     let (mut properties, warnings) = match &job.pods {
         Some(pods) => {
+            let chosen = cluster.section("spark-env");
             env.retain(|name, _| !environment::ON_THE_HOST.contains(&name.as_str()));
+            env.retain(|name, _| !node::IN_THE_HOME.contains(&name.as_str()) || chosen.contains_key(name));
             let (mut properties, warnings) = pods.properties(cluster, workload);
             pods.prepare_executors(&mut properties, &env, workload, &mut folder);
             (properties, warnings)
@@ -82,7 +88,7 @@ pub(crate) fn driver(cluster: &ClusterContext, job: &JobContext, workload: &Work
     // Spark gives executors' variables to Python's workers itself, which lets such a job stay warm.
     if runs_tasks(&properties) && !warm::brings_no_code(workload) {
         let mut variables = manifests::under(&properties, "spark.executorEnv.");
-        variables.retain(|name, _| !env.contains_key(name));
+        variables.retain(|name, _| !env.contains_key(name) && !node::is_regional(name));
         environment::add_chosen(cluster, &mut env, variables);
         options = placement::task_options(&properties);
     }
@@ -91,6 +97,7 @@ pub(crate) fn driver(cluster: &ClusterContext, job: &JobContext, workload: &Work
     prepare_executors(&mut properties, &conf, common_options.iter().cloned().chain(home).collect());
     let properties_path = folder.add("conf/spark-defaults.conf", properties_file(&properties));
     let mut plan = crate::plan::plan(cluster, workload, &warnings);
+    plan["namedFiles"] = serde_json::json!(named_files);
     plan["propertiesFile"] = text(properties_path).into();
     let plan = folder.add("plan.json", plan.to_string());
 

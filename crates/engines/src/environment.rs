@@ -17,9 +17,9 @@ const INSTALLER_VARIABLES: [&str; 3] = ["PIP_", "CONDA", "MAMBA"];
 const IGNORED_WARNINGS: &str = "ignore::FutureWarning:google.api_core._python_version_support,\
                                 ignore::FutureWarning:google.auth.transport.grpc";
 
-/// The [`variables`] that keep Spark on loopback and in the cluster's folders, and so have no place in a pod.
-pub(crate) const ON_THE_HOST: [&str; 6] =
-    ["BOTO_CONFIG", "HOME", "SPARK_LOCAL_DIRS", "SPARK_LOCAL_HOSTNAME", "SPARK_LOCAL_IP", "_SPARK_AUTH_SECRET"];
+/// The [`variables`] that keep Spark on loopback and in one folder, and so have no place in a pod.
+pub(crate) const ON_THE_HOST: [&str; 4] =
+    ["SPARK_LOCAL_DIRS", "SPARK_LOCAL_HOSTNAME", "SPARK_LOCAL_IP", "_SPARK_AUTH_SECRET"];
 /// Starts of the names of the [`variables`] that no user's value replaces.
 const FIXED: [&str; 9] = [
     "GCE_METADATA_",

@@ -13,6 +13,8 @@ pub const LOCALE: &str = "C.UTF-8";
 pub(crate) const HOME: &str = "home";
 /// In the cluster's folder: the commands that stand in for the host's.
 pub(crate) const COMMANDS: &str = "tools/bin";
+/// The [`variables`] that lead to that folder, which a pod does not have.
+pub(crate) const IN_THE_HOME: [&str; 2] = ["BOTO_CONFIG", "HOME"];
 const SYSTEM_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
 pub(crate) fn variables(cluster: &ClusterContext) -> Properties {
@@ -34,7 +36,12 @@ pub(crate) fn variables(cluster: &ClusterContext) -> Properties {
 
 /// Whether a cluster's property gives Spark another time zone or locale.
 pub(crate) fn is_sparks_region(key: &str) -> bool {
-    key.strip_prefix("spark-env:").is_some_and(|name| matches!(name, "TZ" | "LANG") || name.starts_with("LC_"))
+    key.strip_prefix("spark-env:").is_some_and(is_regional)
+}
+
+/// Whether a variable sets the time zone or the locale.
+pub(crate) fn is_regional(name: &str) -> bool {
+    matches!(name, "TZ" | "LANG") || name.starts_with("LC_")
 }
 
 impl ClusterContext {

@@ -17,18 +17,27 @@ pub(crate) fn driver_variables(asked: &Properties) -> Properties {
     variables
 }
 
-/// Adds the files that YARN would distribute to the workload's own.
-pub(crate) fn with_yarn_inputs(mut workload: Workload, asked: &Properties) -> Workload {
+/// Adds the files that YARN would distribute to the workload's own. Those that are given as `URI#NAME` are returned
+/// apart, by that name.
+pub(crate) fn add_yarn_inputs(workload: &mut Workload, asked: &Properties) -> Properties {
+    let uris = |key: &str| {
+        let entries = asked.get(key).into_iter().flat_map(|uris| uris.split(',')).map(str::trim);
+        entries.filter(|entry| !entry.is_empty())
+    };
+    workload.archives.extend(uris("spark.yarn.dist.archives").map(String::from));
+    let mut named = Properties::new();
     for (key, list) in [
-        ("spark.yarn.dist.archives", &mut workload.archives),
         ("spark.yarn.dist.files", &mut workload.files),
         (YARN_JARS, &mut workload.jars),
         ("spark.yarn.dist.pyFiles", &mut workload.python_files),
     ] {
-        let uris = asked.get(key).into_iter().flat_map(|uris| uris.split(',')).map(str::trim);
-        list.extend(uris.filter(|uri| !uri.is_empty()).map(String::from));
+        for entry in uris(key) {
+            let (uri, name) = entry.rsplit_once('#').unwrap_or((entry, ""));
+            named.extend((!name.is_empty()).then(|| (name.to_owned(), uri.to_owned())));
+            list.extend((name.is_empty() || !key.ends_with(".files")).then(|| uri.to_owned()));
+        }
     }
-    workload
+    named
 }
 
 /// In local mode the driver runs the tasks, so it needs the system properties that were meant for executors. Those

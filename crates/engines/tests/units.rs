@@ -161,3 +161,11 @@ fn pig_leaves_work_with_mapreduce_settings_to_yarn() {
         assert!(spec.files[".hearth/conf/pig.properties"].contains(&format!("pig.auto.local.enabled={in_driver}")));
     }
 }
+
+#[test]
+fn an_executors_time_zone_and_locale_stay_out_of_a_driver_that_runs_the_tasks() {
+    let asked = [("spark.executorEnv.LC_ALL", "C"), ("spark.executorEnv.MODE", "fast")];
+    let workload = Workload { jars: vec!["gs://b/own.jar".into()], ..workload(&asked) };
+    let env = driver(&cluster(&[]), &JobContext { master_url: None, ..job() }, &workload).env;
+    assert_eq!((env.get("MODE").map(String::as_str), env.get("LC_ALL")), (Some("fast"), None));
+}

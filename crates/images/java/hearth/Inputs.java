@@ -52,6 +52,11 @@ final class Inputs {
     for (String uri : plan.files()) {
       inputs.files.add(inputs.fetch(uri, baseName(uri)));
     }
+    if (plan.namedFiles() != null) {
+      for (Map.Entry<String, String> named : plan.namedFiles().entrySet()) {
+        inputs.files.add(inputs.fetch(named.getValue(), named.getKey()));
+      }
+    }
     for (String uri : plan.archives()) {
       inputs.addArchive(uri);
     }

@@ -23,6 +23,7 @@ record Plan(
     List<String> jars,
     List<String> pythonFiles,
     List<String> files,
+    Map<String, String> namedFiles,
     List<String> archives,
     Map<String, String> properties,
     boolean continueOnFailure,
