@@ -32,7 +32,10 @@ pub(crate) async fn generate_token(
     }
     let subject = &request.subject_token;
     if !control.is_owners_token(subject, true) && !control.holder(subject).await?.is_some_and(|it| it.is_admin()) {
-        return Err(Error::new(Code::PermissionDenied, "subject_token must be a server admin's token"));
+        return Err(Error::new(
+            Code::PermissionDenied,
+            "subject_token must be a server admin's token, as in HEARTH_TOKEN",
+        ));
     }
     let name = format!("{}/azureNodePools/{}", request.azure_cluster, request.node_pool_id);
     let (cluster, mut pool) = pools::named(&control, &name).await?;
