@@ -284,13 +284,18 @@ def check_ports(server, workers):
     assert not faults, json.dumps(faults, indent=1)
 
 
+def makes_archive(process):
+    """A class-data archive is made in the engine cache, and holds nothing of any job's."""
+    return any(it.cmdline()[1:3] == ["engines", "archive"] for it in [process, *process.parents()])
+
+
 def exposed_files(server):
     """What the server's processes work in, or have open for writing, that is in no private folder of its own."""
     private = [folder for folder in server.data_dir.iterdir() if folder.is_dir() and not folder.stat().st_mode & 0o077]
     paths = set()
     for process in own_processes(server):
         with suppress(psutil.NoSuchProcess):
-            if process.pid != server.process.pid and "shim" not in process.cmdline():
+            if process.pid != server.process.pid and "shim" not in process.cmdline() and not makes_archive(process):
                 paths.add(process.cwd())
                 paths.update(file.path for file in process.open_files() if file.flags & os.O_ACCMODE != os.O_RDONLY)
     return {path for path in paths if not any(Path(path).is_relative_to(folder) for folder in private)}

@@ -19,7 +19,7 @@ GATE = (JOBS / "gate.py").read_text()
 # What no two jobs have in common, warm or cold.
 OWN_NAMES = re.compile(r"(?i).*(port|secret|token|Time|\.app\.id|\.app\.name|executor\.id)")
 OWN_PARTS = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?<=127\.0\.0\.1:)\d+|app-\d+-\d+(/\d+)?")
-OWN_LINES = re.compile(r"(?m)^(\d\d/\d\d/\d\d [\d:]+|jvm \d+$)")
+OWN_LINES = re.compile(r"(?m)^\d\d/\d\d/\d\d [\d:]+|\bjvm \d+$")
 
 
 def single_node(**properties):
@@ -258,7 +258,12 @@ def test_all_of_a_last_long_print_is_kept(server, shared):
 
 @pytest.mark.parametrize(
     ("way", "cause"),
-    [("exception", "ValueError: the ledger"), ("sys.exit", "3"), ("System.exit(3)", "3"), ("System.exit(0)", None)],
+    [
+        ("exception", "ValueError: the ledger"),
+        ("sys.exit", "code 3"),
+        ("System.exit(3)", "code 3"),
+        ("System.exit(0)", None),
+    ],
 )
 def test_a_job_ends_as_a_cold_one_does_and_its_jvm_with_it(server, shared, jar, way, cause):
     def outcome(job):
