@@ -10,6 +10,7 @@ import io
 import ipaddress
 import json
 import os
+import platform
 import random
 import shutil
 import socket
@@ -26,7 +27,9 @@ from .harness import HEARTH, OUTSIDE, Server, run, wait_for
 
 CACHE = Path(os.environ.get("HEARTH_CACHE_DIR") or Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "hearth")
 CACHE = CACHE.expanduser().absolute()
-DEBIAN_PACKAGES = ["busybox-static", "containerd", "containernetworking-plugins", "runc"]
+HOST_PACKAGES = ["busybox-static", "containernetworking-plugins", "runc"]
+# Debian 12 has containerd 1.6.20, which drops the output that it has not yet read when a container exits.
+CONTAINERD_RELEASE = "trixie"
 SYSTEM = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin"}
 VERSION = "1.34.3"
 PARENT = "projects/local/locations/us-central1"
@@ -71,20 +74,34 @@ def system(*command, **options):
     return run(command, SYSTEM, **options)
 
 
+def host_release():
+    return platform.freedesktop_os_release()["VERSION_CODENAME"]
+
+
+def download_packages(releases, folder):
+    """Each package comes from its own release, on the host's mirror. apt's own state is not used."""
+    query = ["apt-get", "indextargets", "--no-release-info", "--format=$(REPO_URI)", f"Release: {host_release()}"]
+    mirror = run(query, OUTSIDE).stdout.split()[0]
+    (folder / "sources.list").write_text("".join(f"deb {mirror} {it} main\n" for it in set(releases.values())))
+    (folder / "lists/partial").mkdir(parents=True)
+    settings = [f"Dir::Etc::SourceList={folder}/sources.list", "Dir::Etc::SourceParts=-", "APT::Sandbox::User=root"]
+    settings += [f"Dir::State::lists={folder}/lists", f"Dir::Cache={folder}"]
+    apt = ["apt-get", *(f"-o{setting}" for setting in settings)]
+    run([*apt, "update"], OUTSIDE)
+    run([*apt, "download", *(f"{package}/{release}" for package, release in releases.items())], OUTSIDE, cwd=folder)
+    return folder.glob("*.deb")
+
+
 def debian_programs():
-    """The folder into which the packages are unpacked, once. Nothing is installed, and apt's own state is not used."""
-    folder = CACHE / f"node-{hashlib.sha256(' '.join(DEBIAN_PACKAGES).encode()).hexdigest()[:12]}"
+    """The folder into which the packages are unpacked, once. Nothing is installed."""
+    releases = dict.fromkeys(HOST_PACKAGES, host_release()) | {"containerd": CONTAINERD_RELEASE}
+    folder = CACHE / f"node-{hashlib.sha256(json.dumps(releases).encode()).hexdigest()[:12]}"
     (CACHE / "locks").mkdir(parents=True, exist_ok=True)
     with open(CACHE / "locks" / folder.name, "a") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not folder.exists():
             with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
-                Path(scratch, "lists/partial").mkdir(parents=True)
-                settings = [f"Dir::State::lists={scratch}/lists", f"Dir::Cache={scratch}", "APT::Sandbox::User=root"]
-                apt = ["apt-get", *(f"-o{setting}" for setting in settings)]
-                run([*apt, "update"], OUTSIDE)
-                run([*apt, "download", *DEBIAN_PACKAGES], OUTSIDE, cwd=scratch)
-                for package in Path(scratch).glob("*.deb"):
+                for package in download_packages(releases, Path(scratch)):
                     system("dpkg", "-x", package, f"{scratch}/root")
                 Path(scratch, "root").rename(folder)
     return folder
