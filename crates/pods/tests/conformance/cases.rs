@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use crate::cluster::{Cluster, IMAGE, pod_path};
 use crate::common::waits::{self, code, signalled};
-use crate::common::{BackEnd, Case, HOUR, Trial};
+use crate::common::{BackEnd, Case, HOUR, Trial, assert_same_text};
 use crate::relay::Relay;
 
 pub fn all(cluster: &Arc<Cluster>) -> Vec<(&'static str, Case)> {
@@ -65,11 +65,8 @@ async fn output_is_whole_across_a_rotation(_: &Cluster, trial: Trial) -> Trial {
     trial.lines(1).await;
     trial.signal("go").await;
     assert_eq!(trial.end().await, code(0));
-    let output = trial.output().await;
-    assert_eq!(
-        output.strip_prefix(&format!("ready\n{}", format!("{}\n", "0".repeat(9999)).repeat(1100))),
-        Some(&*numbers(120))
-    );
+    let flooded = format!("{}\n", "0".repeat(9999)).repeat(1100);
+    assert_same_text(&trial.output().await, &format!("ready\n{flooded}{}", numbers(120)));
     trial
 }
 

@@ -1,12 +1,12 @@
 use std::io::ErrorKind;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use hearth_runtime::{Observation, UnitSpec};
 use tokio::task::JoinSet;
 
 use super::waits::{code, signalled};
-use super::{BackEnd, Case, HOUR, Trial};
+use super::{BackEnd, Case, HOUR, Trial, assert_same_text};
 
 pub fn all(back_end: &Arc<dyn BackEnd>) -> Vec<(&'static str, Case)> {
     macro_rules! cases {
@@ -82,12 +82,16 @@ async fn adopted_unit_goes_on_announcing_output(trial: Trial) -> Trial {
 }
 
 async fn chatty_output_is_whole(trial: Trial) -> Trial {
-    let mut unread = trial.runtime.changes();
+    let (mut unread, start) = (trial.runtime.changes(), Instant::now());
     trial.start("i=0; while [ $i -lt 50000 ]; do echo $i; i=$((i + 1)); done; printf '%040000d\nlast' 0").await;
     assert_eq!(trial.end().await, code(0));
     let numbers: String = (0..50_000).map(|number| format!("{number}\n")).collect();
-    assert!(trial.output().await == format!("{numbers}{}\nlast", "0".repeat(40_000)));
-    assert_eq!(unread.recv().await.expect("the channel was not flooded"), trial.id);
+    assert_same_text(&trial.output().await, &format!("{numbers}{}\nlast", "0".repeat(40_000)));
+    // Output is announced at most every 50 ms, however long a busy node takes. Changes of state add a few.
+    let announced = unread.len() as u128;
+    assert!(announced <= start.elapsed().as_millis() / 50 + 20, "{announced} announcements in {:?}", start.elapsed());
+    // The first try fails if the channel has dropped the oldest.
+    assert_eq!(unread.try_recv().or_else(|_| unread.try_recv()).unwrap(), trial.id);
     trial
 }
 

@@ -97,6 +97,15 @@ impl Trial {
     }
 }
 
+/// For texts too long to print: shows where they part.
+#[track_caller]
+pub fn assert_same_text(found: &str, wanted: &str) {
+    let same = found.bytes().zip(wanted.bytes()).take_while(|(a, b)| a == b).count();
+    let from_there =
+        |text: &str| text.bytes().skip(same.saturating_sub(20)).take(200).map(char::from).collect::<String>();
+    assert_eq!((found.len(), from_there(found)), (wanted.len(), from_there(wanted)), "they part at byte {same}");
+}
+
 /// Runs the cases, `at_once` at a time. The first argument that is no option picks them by a part of their name.
 pub async fn run(cases: Vec<(&'static str, Case)>, at_once: usize) -> ExitCode {
     let filter = std::env::args().skip(1).find(|argument| !argument.starts_with('-')).unwrap_or_default();
