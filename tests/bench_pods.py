@@ -15,7 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from .harness import HEARTH, NO_WAY_OUT, OUTSIDE, SPARK_PI, Server, run, temporary_server
-from .node import create_cluster, write_kubeconfig
+from .node import admin_kubeconfig, create_cluster
 
 APPLICATIONS = 200
 SAMPLE = 10
@@ -68,7 +68,7 @@ def compare(server: Server, folder: Path) -> None:
     create_cluster(server, "10.200.0.0/16")
     where = ["--cluster", "edge", "--region", "us-central1"]
     run([HEARTH, "node-config", "pool1", *where, "--output", folder / "node"], server.env)
-    kubeconfig = write_kubeconfig(server, folder / "node", folder / "kubeconfig")
+    kubeconfig = admin_kubeconfig(server, folder / "node", folder)
     api = ApiServer(kubeconfig)
     instance = {"gdceCluster": {"gdceCluster": f"{PARENT}/clusters/edge"}}
     server.succeeded(server.call("POST", f"{PARENT}/serviceInstances?serviceInstanceId=bench", instance))

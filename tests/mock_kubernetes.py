@@ -30,11 +30,7 @@ class MockKubernetes:
         self.sidecar = None
         self.site = ThreadingHTTPServer(("127.0.0.1", 0), type("Bound", (Handler,), {"cluster": self}))
         threading.Thread(target=self.site.serve_forever, daemon=True).start()
-        self.kubeconfig = {
-            "clusters": [{"name": "mock", "cluster": {"server": f"http://127.0.0.1:{self.site.server_port}"}}],
-            "contexts": [{"name": "mock", "context": {"cluster": "mock"}}],
-            "current-context": "mock",
-        }
+        self.url = f"http://127.0.0.1:{self.site.server_port}"
 
     def close(self):
         with self.changed:

@@ -24,6 +24,7 @@ from pathlib import Path
 import psutil
 
 from .harness import HEARTH, OUTSIDE, Server, run, wait_for
+from .kubeconfig import write_kubeconfig
 
 CACHE = Path(os.environ.get("HEARTH_CACHE_DIR") or Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "hearth")
 CACHE = CACHE.expanduser().absolute()
@@ -353,20 +354,10 @@ def create_cluster(server, pod_range):
     server.succeeded(server.call("POST", f"{CLUSTER}/azureNodePools?azureNodePoolId=pool1", pool))
 
 
-def write_kubeconfig(server, config_dir, path):
+def admin_kubeconfig(server, config_dir, folder):
     endpoint = server.call("GET", CLUSTER)["endpoint"]
-    cluster = {"server": f"https://{endpoint}", "certificate-authority": str(config_dir / "ca.crt")}
     token = server.call("GET", f"{CLUSTER}:generateAzureAccessToken")["accessToken"]
-    config = {
-        "apiVersion": "v1",
-        "kind": "Config",
-        "clusters": [{"name": "edge", "cluster": cluster}],
-        "users": [{"name": "admin", "user": {"token": token}}],
-        "contexts": [{"name": "edge", "context": {"cluster": "edge", "user": "admin"}}],
-        "current-context": "edge",
-    }
-    path.write_text(json.dumps(config))
-    return path
+    return write_kubeconfig(folder, f"https://{endpoint}", config_dir / "ca.crt", {"token": token})
 
 
 @contextlib.contextmanager
@@ -383,6 +374,6 @@ def joined(folder, *flags):
         where = ["--cluster", "edge", "--region", "us-central1"]
         run([HEARTH, "node-config", "pool1", *where, "--output", config_dir], server.env)
         node = undo.enter_context(contextlib.closing(Node(network, folder / "node", config_dir, network.pod_range)))
-        cluster = Joined(server, network, node, write_kubeconfig(server, config_dir, folder / "kubeconfig"))
+        cluster = Joined(server, network, node, admin_kubeconfig(server, config_dir, folder))
         wait_for(cluster.is_ready, f"the node, whose logs are in {node.folder}")
         yield cluster

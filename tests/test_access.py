@@ -10,6 +10,7 @@ import pytest
 
 from . import postgres, routes
 from .harness import HEARTH, REGION, SINGLE_NODE, SPARK_PI, Server, run
+from .kubeconfig import write_kubeconfig
 
 PARENT = "projects/local/locations/us-central1"
 PUBLIC = ["GetAzureOpenIdConfig", "GetAzureJsonWebKeys"]
@@ -227,18 +228,8 @@ def test_only_a_server_admin_runs_work_on_the_host(server):
 
 
 def test_an_editor_keeps_to_its_namespaces(tmp_path):
-    cluster = {"name": "c", "cluster": {"server": "http://127.0.0.1:1"}}
-    context = {"name": "c", "context": {"cluster": "c", "user": "u"}}
-    config = {
-        "clusters": [cluster],
-        "users": [{"name": "u", "user": {}}],
-        "contexts": [context],
-        "current-context": "c",
-    }
-    (tmp_path / "kubeconfig").write_text(json.dumps(config))
-    with closing(
-        Server(tmp_path, "--kubernetes", f"k8s={tmp_path / 'kubeconfig'}", "--batch-target", "k8s/batches")
-    ) as server:
+    kubeconfig = write_kubeconfig(tmp_path, "http://127.0.0.1:1")
+    with closing(Server(tmp_path, "--kubernetes", f"k8s={kubeconfig}", "--batch-target", "k8s/batches")) as server:
         editor = server.new_token("editor", "--role", "local=editor", "--namespace", "granted")
         for namespace, code in [("local", 200), ("granted", 200), ("kube-system", 403)]:
             virtual = {

@@ -9,6 +9,7 @@ import pytest
 
 from . import postgres
 from .harness import HEARTH, OUTSIDE, REGION, SINGLE_NODE, Server, end_units, processes_of, run, wait_for
+from .kubeconfig import write_kubeconfig
 from .test_azure import CLUSTER, PARENT, SPEC, Kubernetes, wait_for_state
 from .test_metastores import SHARING, sql
 
@@ -180,15 +181,10 @@ def test_kubernetes_objects_are_restored_and_a_copy_leaves_the_originals_pods_al
         assert api.call("GET", f"{secrets}/kept") == kept
 
         certificate, key = map(str, api.session.cert)
-        config = {
-            "clusters": [{"name": "only", "cluster": {"server": api.url, "certificate-authority": api.session.verify}}],
-            "users": [{"name": "only", "user": {"client-certificate": certificate, "client-key": key}}],
-            "contexts": [{"name": "only", "context": {"cluster": "only", "user": "only"}}],
-            "current-context": "only",
-        }
-        (tmp_path / "kubeconfig").write_text(json.dumps(config))
+        credentials = {"client-certificate": certificate, "client-key": key}
+        kubeconfig = write_kubeconfig(tmp_path, api.url, api.session.verify, credentials)
         (tmp_path / "user").mkdir()
-        with start(tmp_path / "user", f"--kubernetes=k={tmp_path}/kubeconfig", "--batch-target=k/default") as user:
+        with start(tmp_path / "user", f"--kubernetes=k={kubeconfig}", "--batch-target=k/default") as user:
             batch = {"pysparkBatch": {"mainPythonFileUri": user.upload("empty.py", "")}}
             user.call("POST", f"{PARENT}/batches?batchId=waiting", batch)
             name = f"{PARENT}/batches/waiting"

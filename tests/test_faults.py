@@ -18,6 +18,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from . import harness
 from .harness import COLD, HEARTH, NO_WAY_OUT, OUTSIDE, REGION, SINGLE_NODE, Server, run, wait_for
+from .kubeconfig import write_kubeconfig
 from .maven import write_tiny_package
 from .test_azure import SPEC
 
@@ -73,14 +74,8 @@ def silent():
 @pytest.fixture(scope="module")
 def server(tmp_path_factory, silent):
     folder = tmp_path_factory.mktemp("faults")
-    kubeconfig = {
-        "clusters": [{"name": "c", "cluster": {"server": silent.url}}],
-        "users": [{"name": "u", "user": {"token": "none"}}],
-        "contexts": [{"name": "c", "context": {"cluster": "c", "user": "u"}}],
-        "current-context": "c",
-    }
-    (folder / "kubeconfig").write_text(json.dumps(kubeconfig))
-    with closing(Server(folder, "--kubernetes", f"silent={folder / 'kubeconfig'}")) as server:
+    kubeconfig = write_kubeconfig(folder, silent.url, user={"token": "none"})
+    with closing(Server(folder, "--kubernetes", f"silent={kubeconfig}")) as server:
         for operation in [create_cluster(server, name) for name in IDLE]:
             server.succeeded(operation)
         yield server

@@ -1,11 +1,11 @@
 """A driver's output and outcome, in what a friendly Kubernetes never does."""
 
-import json
 from contextlib import closing
 
 import pytest
 
 from .harness import SPARK_PI, wait_for
+from .kubeconfig import write_kubeconfig
 from .mock_kubernetes import MockKubernetes
 from .team import leader, server_id, two_servers
 
@@ -23,8 +23,8 @@ def kubernetes():
 @pytest.fixture(scope="module")
 def servers(tmp_path_factory, kubernetes):
     folder = tmp_path_factory.mktemp("pods")
-    (folder / "kubeconfig").write_text(json.dumps(kubernetes.kubeconfig))
-    with two_servers(folder, "--kubernetes", f"k8s={folder / 'kubeconfig'}", "--batch-target", "k8s/work") as servers:
+    kubeconfig = write_kubeconfig(folder, kubernetes.url)
+    with two_servers(folder, "--kubernetes", f"k8s={kubeconfig}", "--batch-target", "k8s/work") as servers:
         yield servers
 
 

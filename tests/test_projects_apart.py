@@ -1,11 +1,11 @@
 """What keeps one project's work from another's, and work on pods from a catalog that it did not ask for."""
 
-import json
 from contextlib import closing
 
 import pytest
 
 from .harness import REGION, SPARK_PI, Server, wait_for
+from .kubeconfig import write_kubeconfig
 from .mock_kubernetes import MockKubernetes
 
 METASTORE = "projects/local/locations/us-central1/services/shared"
@@ -20,8 +20,8 @@ def kubernetes():
 @pytest.fixture(scope="module")
 def server(tmp_path_factory, kubernetes):
     folder = tmp_path_factory.mktemp("apart")
-    (folder / "kubeconfig").write_text(json.dumps(kubernetes.kubeconfig))
-    with closing(Server(folder, "--kubernetes", f"k8s={folder / 'kubeconfig'}", "--batch-target", "k8s")) as server:
+    kubeconfig = write_kubeconfig(folder, kubernetes.url)
+    with closing(Server(folder, "--kubernetes", f"k8s={kubeconfig}", "--batch-target", "k8s")) as server:
         yield server
 
 
