@@ -11,7 +11,7 @@ use tokio::time::{Instant, sleep};
 
 use crate::api::{Api, Backoff, timely};
 use crate::folder::{Cursor, UnitFolder};
-use crate::resume::{GAP_NOTE, Position, Reader};
+use crate::resume::Reader;
 use crate::status::{Ending, Outcome, Phase};
 use crate::unit::{SHORTEST_GRACE, State, Unit};
 use crate::{Error, handover};
@@ -130,7 +130,7 @@ impl Copy<'_> {
                 read = (filled < BATCH_BYTES).then(|| log.read(&mut buffer[filled..]).now_or_never()).flatten();
             }
             let new = reader.read(&buffer[..filled]);
-            self.append(new, reader.position).await?;
+            self.append(new, &reader).await?;
             match read {
                 Some(Ok(_)) => break,
                 Some(Err(error)) => return Ok(Err(error.into())),
@@ -140,16 +140,16 @@ impl Copy<'_> {
         Ok(reader.unfinished().map(|rest| self.unfinished = rest.or(self.unfinished.take())).map_err(Error::refusal))
     }
 
-    async fn append(&mut self, bytes: Vec<u8>, position: Position) -> io::Result<()> {
+    async fn append(&mut self, bytes: Vec<u8>, reader: &Reader) -> io::Result<()> {
         if bytes.is_empty() {
             return Ok(());
         }
         let mut offset = self.cursor.len;
         // What an earlier server wrote past the cursor will not come again, and may have been published.
-        if bytes.starts_with(GAP_NOTE) {
+        if reader.follows_a_gap {
             offset = offset.max(self.unit.with_folder(|_, folder| folder.output_len()).await?);
         }
-        let cursor = Cursor { position, len: offset + bytes.len() as u64 };
+        let cursor = Cursor { position: reader.position, len: offset + bytes.len() as u64 };
         let write = move |_: &Unit, folder: &UnitFolder| {
             folder.write_output(offset, &bytes)?;
             folder.save_cursor(cursor)

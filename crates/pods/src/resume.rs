@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 /// The rest of a longer line is dropped, so that a program cannot fill the server's memory.
 pub const MAX_LINE_BYTES: usize = 16 << 20;
-pub const GAP_NOTE: &[u8] = b"Kubernetes rotated the log while Hearth was not connected: lines may be missing here.\n";
+const GAP_NOTE: &[u8] = b"Kubernetes rotated the log while Hearth was not connected: lines may be missing here.\n";
 /// What the kubelet adds to a log that it has sent whole, if the container is removed before it notices the end.
 const CONTAINER_GONE: &[u8] = b"rpc error: code = NotFound";
 const MAX_COMPLAINT_CHARS: usize = 500;
@@ -40,6 +40,8 @@ impl Position {
 /// Reads one connection.
 pub struct Reader {
     pub position: Position,
+    /// Whether the last read began after lines that the kubelet has rotated away.
+    pub follows_a_gap: bool,
     /// How many lines with the time `position.last` are still to pass before the new ones begin.
     to_pass: u64,
     line: Vec<u8>,
@@ -47,12 +49,13 @@ pub struct Reader {
 
 impl Reader {
     pub fn new(position: Position) -> Self {
-        Self { position, to_pass: position.repeats, line: Vec::new() }
+        Self { position, follows_a_gap: false, to_pass: position.repeats, line: Vec::new() }
     }
 
     /// The new lines that these bytes complete, without their times.
     pub fn read(&mut self, bytes: &[u8]) -> Vec<u8> {
         let mut new = Vec::new();
+        self.follows_a_gap = false;
         for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
             let text = piece.strip_suffix(b"\n");
             let room = MAX_LINE_BYTES.saturating_sub(self.line.len());
@@ -91,7 +94,7 @@ impl Reader {
                 return;
             }
             // The kubelet serves only its current file, and the last line that was copied is not in it.
-            self.to_pass = 0;
+            (self.to_pass, self.follows_a_gap) = (0, true);
             new.extend(GAP_NOTE);
         }
         self.position.advance(time);
@@ -167,8 +170,9 @@ mod tests {
             let mut first = Reader::new(Position::default());
             first.read(&served(old, first.position));
             let note = if new.is_empty() { &[] } else { GAP_NOTE };
-            let read = Reader::new(first.position).read(&served(new, first.position));
-            prop_assert_eq!(read, [note, &text(new)].concat());
+            let mut second = Reader::new(first.position);
+            prop_assert_eq!(second.read(&served(new, first.position)), [note, &text(new)].concat());
+            prop_assert_eq!((first.follows_a_gap, second.follows_a_gap), (false, !new.is_empty()));
         }
 
         #[test]
