@@ -25,8 +25,6 @@ pub(crate) struct Driver<'a> {
     control: &'a Control,
     /// The resource whose pass this is.
     owner: &'a Key,
-    /// `None` on this host.
-    target: Option<String>,
     unit: String,
     location: Location,
     output_uri: String,
@@ -53,20 +51,11 @@ impl Control {
         output_uri: &str,
         placement: Option<&Placement>,
     ) -> Result<Driver<'a>> {
-        let target = placement.map(|placement| placement.target.clone());
-        if target.is_some() {
+        if placement.is_some() {
             self.queue.leave_slot(owner);
         }
         let site = self.site(placement).await?;
-        Ok(Driver {
-            control: self,
-            owner,
-            target,
-            unit,
-            location: location.clone(),
-            output_uri: output_uri.to_owned(),
-            site,
-        })
+        Ok(Driver { control: self, owner, unit, location: location.clone(), output_uri: output_uri.to_owned(), site })
     }
 
     /// Everything that can be said against a workload that is to run at `placement`.
@@ -151,8 +140,8 @@ impl Driver<'_> {
     }
 
     async fn turn(&self) -> Result<Option<OwnedSemaphorePermit>> {
-        let Some(target) = &self.target else { return Ok(None) };
-        self.control.turns.take(target).await.map(Some)
+        let Ok(Site { pods: Some(pods), .. }) = &self.site else { return Ok(None) };
+        self.control.turns.take(&pods.placement.target).await.map(Some)
     }
 
     async fn start(&self, site: &Site, mut launch: Launch) -> Result<Option<String>> {
@@ -192,7 +181,7 @@ impl Driver<'_> {
         }
         let _turn = self.turn().await?;
         if let Some(pods) = &site.pods
-            && let Some(refusal) = self.control.claim_namespace(&pods.placement, &self.location.project).await?
+            && let Some(refusal) = self.control.claim_namespace(pods, &self.location.project).await?
         {
             return Ok(Some(refusal));
         }

@@ -2,19 +2,19 @@
 //! credential of any other driver there.
 
 use hearth_aip::{Code, Result};
-use hearth_model::run::Placement;
 use hearth_store::{Document, Write};
 
 use crate::Control;
+use crate::targets::Pods;
 
 /// Its name is the namespace's uid, and its body the project. A driver can leave pods behind, so the namespace is free
 /// for another project only once it has been made again.
 const KIND: &str = "namespace-owner";
 
 impl Control {
-    /// Returns why the project's work may not run at `placement`, if that is so.
-    pub(crate) async fn claim_namespace(&self, placement: &Placement, project: &str) -> Result<Option<String>> {
-        let uid = match self.namespace_uid(placement).await {
+    /// Returns why the project's work may not run in the namespace of `pods`, if that is so.
+    pub(crate) async fn claim_namespace(&self, pods: &Pods, project: &str) -> Result<Option<String>> {
+        let uid = match pods.namespace_uid().await {
             Err(error) if error.code == Code::FailedPrecondition => return Ok(Some(error.message)),
             uid => uid?,
         };
@@ -24,7 +24,7 @@ impl Control {
             Some(_) => Ok(Some(format!(
                 "The namespace {} has run the work of another project, which could read this work's credential. Give \
                  each project a namespace of its own, or delete this one and make it again.",
-                placement.namespace
+                pods.placement.namespace
             ))),
             None => {
                 let owner = Document { kind: KIND.to_owned(), name: uid, body, ..Document::default() };

@@ -28,7 +28,7 @@ const PLACEMENT_FILE: &str = "placement.json";
 #[derive(Default)]
 pub(crate) struct Runtimes(Mutex<HashMap<(Placement, Option<i64>), OpenedOnce>>);
 
-type OpenedOnce = Arc<OnceCell<Arc<dyn Runtime>>>;
+type OpenedOnce = Arc<OnceCell<(Arc<dyn Runtime>, Target)>>;
 
 /// A place where drivers run.
 pub(crate) struct Site {
@@ -40,6 +40,14 @@ pub(crate) struct Pods {
     pub placement: Placement,
     /// The URL at which pods reach their API server.
     pub api_server: String,
+    /// The runtime's own client.
+    target: Target,
+}
+
+impl Pods {
+    pub async fn namespace_uid(&self) -> Result<String> {
+        self.target.require_namespace(&self.placement.namespace).await.map_err(api_error)
+    }
 }
 
 /// A target that this server does not have.
@@ -128,11 +136,8 @@ impl Control {
         {
             return Ok(());
         }
-        self.namespace_uid(placement).await.map(drop)
-    }
-
-    pub(crate) async fn namespace_uid(&self, placement: &Placement) -> Result<String> {
-        self.target(&placement.target).await?.require_namespace(&placement.namespace).await.map_err(api_error)
+        let target = self.target(&placement.target).await?;
+        target.require_namespace(&placement.namespace).await.map(drop).map_err(api_error)
     }
 
     pub(crate) async fn ensure_namespace(
@@ -158,8 +163,8 @@ impl Control {
         };
         // Each has its own cell, since a kubeconfig's credential plugin can be slow.
         let cell = lock(&self.runtimes.0).entry((placement.clone(), self.term())).or_default().clone();
-        let runtime = cell.get_or_try_init(|| self.open_runtime(placement)).await?.clone();
-        Ok(Ok(Site { runtime, pods: Some(Pods { placement: placement.clone(), api_server }) }))
+        let (runtime, target) = cell.get_or_try_init(|| self.open_runtime(placement)).await?.clone();
+        Ok(Ok(Site { runtime, pods: Some(Pods { placement: placement.clone(), api_server, target }) }))
     }
 
     /// The runtimes of every namespace that has ever had a pod of this server. Those of deleted clusters are forgotten.
@@ -196,17 +201,22 @@ impl Control {
         Ok((missing.is_deleted() && self.source(&placement.target).await?.is_none()).then(|| missing.to_string()))
     }
 
-    async fn open_runtime(&self, placement: &Placement) -> Result<Arc<dyn Runtime>> {
+    async fn open_runtime(&self, placement: &Placement) -> Result<(Arc<dyn Runtime>, Target)> {
         let (name, namespace) =
             (digest(&format!("{} {}", placement.target, placement.namespace)), &placement.namespace);
         let (folder, target) = (self.config.kubernetes.folder.join(&name), self.target(&placement.target).await?);
         let runtime = if self.term().is_some() {
-            PodRuntime::take_over(target, namespace, &folder.join("output"), self.succession(placement, &name).await?)
+            PodRuntime::take_over(
+                target.clone(),
+                namespace,
+                &folder.join("output"),
+                self.succession(placement, &name).await?,
+            )
         } else {
             let description = serde_json::to_string(placement).map_err(Error::internal)?;
             fs::create_dir_all(&folder).await.map_err(Error::internal)?;
             fs::write(folder.join(PLACEMENT_FILE), description).await.map_err(Error::internal)?;
-            PodRuntime::open(target, namespace, &folder.join("units"))
+            PodRuntime::open(target.clone(), namespace, &folder.join("units"))
         };
         let runtime = runtime.map_err(Error::internal)?;
         let (control, mut changes) = (self.clone(), runtime.changes());
@@ -219,7 +229,7 @@ impl Control {
                 }
             }
         });
-        Ok(Arc::new(runtime))
+        Ok((Arc::new(runtime), target))
     }
 
     async fn source(&self, target: &str) -> Result<Option<Source<'_>>> {
