@@ -8,6 +8,7 @@ use std::time::UNIX_EPOCH;
 
 use anyhow::{Context, Result, bail};
 use hearth_control::{Arrival, Control};
+use hearth_storage::Storage;
 use hearth_store::Store;
 use serde_json::{Value, json};
 
@@ -46,8 +47,10 @@ impl Home {
         let present = Place { path: folders.data.canonicalize()?, inode: Some(mark.ino()), born, database };
         let mut last = Place::read(&folders.data)?;
         if last.is_none() {
-            let has_all = present.database.is_none() && folders.data.join("storage/hearth-place").exists();
-            let path = path_in_files(&folders.data).or(path_in_store(store).await?.filter(|_| has_all));
+            // Only a folder that has both its database and its objects is placed by them.
+            let objects = Storage::last_path_of(store, &folders.data.join("storage")).await?;
+            let objects = objects.filter(|path| present.database.is_none() && path.ends_with("storage"));
+            let path = path_in_files(&folders.data).or(objects.and_then(|path| Some(path.parent()?.to_owned())));
             last = path.map(|path| Place { path, database: present.database.clone(), ..Place::default() });
             // Starting up overwrites that evidence.
             last.iter().try_for_each(|last| last.write(folders))?;
@@ -158,11 +161,4 @@ fn path_in_files(folder: &Path) -> Option<PathBuf> {
     let linked =
         |cluster: PathBuf| root(fs::read_link(cluster.join("root/opt/conda/default")).ok()?.to_str()?, "/clusters/");
     named.or_else(|| entries("clusters").find_map(linked))
-}
-
-/// The same, by where the store says that the objects are.
-async fn path_in_store(store: &Store) -> Result<Option<PathBuf>> {
-    let claim: Value = serde_json::from_str(&store.body("storage.place", "blobs").await?.unwrap_or("{}".into()))?;
-    let path = claim["place"].as_str().and_then(|place| place.strip_prefix("file://")?.strip_suffix("/storage"));
-    Ok(path.map(PathBuf::from))
 }

@@ -18,7 +18,7 @@ use crate::remote::Remote;
 use crate::{Error, Result};
 
 const BLOBS: &str = "blobs";
-const MARKER: &str = "hearth-place";
+pub(crate) const MARKER: &str = "hearth-place";
 const BRANCHES: &str = "branches";
 
 #[derive(Clone)]

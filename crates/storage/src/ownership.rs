@@ -3,12 +3,15 @@
 //! Without that, a server with the wrong place would serve records whose bytes it lacks, and one with the wrong
 //! database would sweep every blob away as an orphan.
 
-use hearth_store::{Key, Query};
+use std::path::{Path, PathBuf};
+
+use hearth_store::{Key, Query, Store};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+use crate::blobs::MARKER;
 use crate::catalog::{BUCKETS, Catalog, OBJECTS, Object, Record, Stored};
-use crate::{Error, Result};
+use crate::{Error, Result, Storage};
 
 pub(crate) const CLAIM: &str = "storage.place";
 const NAME: &str = "blobs";
@@ -37,6 +40,15 @@ impl Record for Claim {
 
     fn parent(&self) -> &str {
         ""
+    }
+}
+
+impl Storage {
+    /// Where the database last found its objects, if `folder` holds objects and that place was a folder too.
+    pub async fn last_path_of(store: &Store, folder: &Path) -> Result<Option<PathBuf>> {
+        let claim = store.get(CLAIM, NAME).await?.filter(|_| folder.join(MARKER).exists());
+        let claim = claim.as_ref().map(Stored::<Claim>::read).transpose()?;
+        Ok(claim.and_then(|claim| claim.place.strip_prefix("file://").map(PathBuf::from)))
     }
 }
 
