@@ -73,7 +73,9 @@ pub async fn restore(folders: &Folders, options: RestoreOptions) -> Result<()> {
         folders.write_private(&name, &content)?;
     }
     fs::remove_file(folders.data.join(RESTORING))?;
-    say(format_args!("Restored into {folder}. Work that was unfinished in the backup will fail, and not run again."));
+    say(format_args!(
+        "Restored into {folder}. If the backup has unfinished work, that work will fail, and not run again."
+    ));
     if server.is_some() && options.storage.is_in_state_folder() {
         say(
             "Objects are in that folder, where a second server cannot reach them. For several, restore with --objects.",
