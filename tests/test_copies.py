@@ -4,6 +4,7 @@ import json
 import shutil
 import tarfile
 from contextlib import closing, contextmanager
+from urllib.parse import quote
 
 import pytest
 
@@ -18,6 +19,15 @@ ICEBERG = {
     "spark.sql.extensions": "org.apache.iceberg.spark.extensions.IcebergSparkSessionExtensions",
     "spark.sql.catalog.spark_catalog": "org.apache.iceberg.spark.SparkSessionCatalog",
     "spark.sql.catalog.spark_catalog.type": "hive",
+}
+DELTA = {
+    "spark.jars.packages": "io.delta:delta-spark_2.12:3.3.2",
+    "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
+    "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
+    # Delta's own queries are most of the time, and are tiny here.
+    "spark.databricks.delta.snapshotPartitions": "1",
+    "spark.sql.shuffle.partitions": "1",
+    "spark.sql.codegen.wholeStage": "false",
 }
 
 
@@ -85,12 +95,14 @@ def change_own_tables(server):
         "own",
         "INSERT INTO parts VALUES (5, 1)",
         "INSERT INTO on_hdfs VALUES (6, 0)",
+        "INSERT INTO other.plain VALUES (7, 1)",
+        "STREAM other.plain INTO streamed",
         "CREATE TABLE other.later USING parquet AS SELECT n FROM other.plain",
         "DROP TABLE other.plain",
         *(f"SELECT n FROM {table}" for table in ["parts", "on_hdfs", "other.later", "streamed"]),
         "SELECT input_file_name() FROM streamed",
     )
-    assert found[:4] == [[0, 1, 2, 3, 5], [0, 1, 2, 3, 6], [0, 1, 2, 3], [0, 1, 2, 3]]
+    assert found[:4] == [[0, 1, 2, 3, 5], [0, 1, 2, 3, 6], [0, 1, 2, 3, 7], [0, 1, 2, 3, 7]]
     assert all(str(server.data_dir) in file for file in found[4])
     assert not list(server.data_dir.glob("clusters/*/warehouse/other.db/plain"))
 
@@ -134,6 +146,31 @@ def test_an_iceberg_table_with_deleted_rows_follows_its_folder(original, tmp_pat
         rows, files = answers(server, "own", *changes, "DROP TABLE ice PURGE", properties=ICEBERG)
         assert rows == [0, 1, 3, 5]
         assert any("deletes" in file for file in files) and all(str(server.data_dir) in file for file in files)
+
+
+@pytest.mark.full
+def test_a_delta_tables_shallow_clones_follow_their_folder(original, tmp_path):
+    answers(
+        original,
+        "own",
+        "CREATE TABLE whole USING delta TBLPROPERTIES ('delta.enableDeletionVectors' = 'true') "
+        "AS SELECT id AS n FROM range(0, 4, 1, 1)",
+        "DELETE FROM whole WHERE n = 2",
+        "CREATE TABLE cloned SHALLOW CLONE whole",
+        "CREATE TABLE sidecars SHALLOW CLONE whole TBLPROPERTIES ('delta.checkpointPolicy' = 'v2')",
+        properties=DELTA,
+    )
+    with undisturbed(original), copy(original, tmp_path / "a copy") as server:
+        clones = ["cloned", "sidecars"]
+        reads = [f"SELECT {what} FROM {clone}" for what in ["n", "DISTINCT _metadata.file_path"] for clone in clones]
+        found = answers(server, "own", *reads, properties=DELTA)
+        assert found[:2] == [[0, 1, 3]] * 2
+        assert all(quote(str(server.data_dir)) in file for (file,) in found[2:])
+        logs = [*server.data_dir.glob("clusters/*/warehouse/*/_delta_log/**/[!.]*.*")]
+        assert any(file.parent.name == "_sidecars" for file in logs)
+        for file in logs:
+            assert str(original.data_dir).encode() not in file.read_bytes(), file
+            assert file.stat().st_mtime == (original.data_dir / file.relative_to(server.data_dir)).stat().st_mtime
 
 
 def test_a_copy_initializes_its_clusters_again_in_its_own_folder(tmp_path):

@@ -99,6 +99,9 @@ pub(crate) fn driver(cluster: &ClusterContext, job: &JobContext, workload: &Work
     let mut plan = crate::plan::plan(cluster, workload, &warnings);
     plan["namedFiles"] = serde_json::json!(named_files);
     plan["propertiesFile"] = text(properties_path).into();
+    if job.pods.is_none() && cluster.ports.contains_key(&Service::Metastore) {
+        plan["clustersFolder"] = serde_json::json!(cluster.catalog_folder.parent().map(text));
+    }
     let plan = folder.add("plan.json", plan.to_string());
 
     options.extend(common_options);

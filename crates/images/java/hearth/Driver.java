@@ -30,6 +30,9 @@ public final class Driver {
 
   private static void submit(Plan plan, Path planFile) throws GeneralSecurityException, IOException {
     Archives.limitInSpark();
+    if (plan.clustersFolder() != null) {
+      StreamSources.follow(Path.of(plan.clustersFolder()));
+    }
     List<String> arguments = submitArguments(plan, planFile);
     if (plan.mainPython() == null && plan.mainR() == null) {
       Exits.watch(() -> null);

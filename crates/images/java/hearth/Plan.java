@@ -8,11 +8,13 @@ import java.util.Map;
 /**
  * What the server asks of a driver. One of the main class, jar, Python file, R file and SQL script is set.
  *
+ * @param clustersFolder the part of the state folder that has the warehouses, or null if the job has none there
  * @param imageFiles from a regular expression for a path of Dataproc's image to the file that stands for it
  */
 record Plan(
     List<String> warnings,
     String propertiesFile,
+    String clustersFolder,
     Map<String, String> imageFiles,
     String mainClass,
     String mainJar,

@@ -21,17 +21,21 @@ final class Relocation {
     this.clusters = clusters.toString();
     // Each name is a UUID or a shared metastore's, which no folder of a user's is likely to have.
     String anyName = Arrays.stream(names).map(Pattern::quote).collect(Collectors.joining("|"));
-    anyPlace = Pattern.compile("file:[^:\"`\\n]*?/clusters/(?=(?:" + anyName + ")/)");
+    anyPlace = Pattern.compile("(file:(?://(?=/))?)[^:\"`\\n]*?/clusters/(?=(?:" + anyName + ")/)");
   }
 
   String apply(String text) {
     return apply(text, UnaryOperator.identity());
   }
 
-  /** For a text in which paths are escaped. */
+  String applyToUris(String text) {
+    return apply(text, path -> new org.apache.hadoop.fs.Path(path).toUri().getRawPath());
+  }
+
+  /** For a text in which paths are escaped. The slashes after the scheme stay, since Spark compares paths as text. */
   String apply(String text, UnaryOperator<String> escape) {
-    String start = "file:" + escape.apply(new org.apache.hadoop.fs.Path(clusters).toString()) + "/";
-    return anyPlace.matcher(text).replaceAll(Matcher.quoteReplacement(start));
+    String start = escape.apply(new org.apache.hadoop.fs.Path(clusters).toString()) + "/";
+    return anyPlace.matcher(text).replaceAll("$1" + Matcher.quoteReplacement(start));
   }
 
   /** Null for a location that is not in the present folder. */

@@ -8,10 +8,8 @@ import java.io.EOFException;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
-import java.nio.channels.FileChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.nio.file.StandardCopyOption;
 import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
@@ -36,8 +34,8 @@ import org.apache.parquet.hadoop.example.GroupReadSupport;
 import org.apache.parquet.schema.MessageType;
 
 /**
- * Rewrites the files in which a table names its other files by absolute path: Iceberg's metadata, and the log of a
- * stream's output. If it is interrupted, it can be done again.
+ * Rewrites the files in which a table names its other files by absolute path: Iceberg's metadata, Delta's log and
+ * manifests, and the log of a stream's output. If it is interrupted, it can be done again.
  */
 final class WarehouseMove {
   private static final Integer POSITION_DELETES = 1;
@@ -46,10 +44,6 @@ final class WarehouseMove {
 
   private final Relocation relocation;
   private final Set<Path> rewrittenDeletes = new HashSet<>();
-
-  private interface Content {
-    void writeTo(Path draft) throws IOException;
-  }
 
   WarehouseMove(Relocation relocation) {
     this.relocation = relocation;
@@ -65,11 +59,14 @@ final class WarehouseMove {
     }
     for (Path file : files) {
       if (name(file.getParent()).equals("_spark_metadata")) {
-        text(file, path -> new org.apache.hadoop.fs.Path(path).toUri().getRawPath());
+        text(file, relocation::applyToUris);
+      } else if (file.toString().contains("/_symlink_format_manifest/")) {
+        text(file, relocation::apply);
       } else if (isIcebergs(file, ".metadata.json")) {
-        text(file, path -> new String(JsonStringEncoder.getInstance().quoteAsString(path)));
+        text(file, json -> relocation.apply(json, WarehouseMove::inJson));
       }
     }
+    new DeltaMove(relocation).apply(files);
     // A list holds the lengths of its manifests, so they come first.
     for (String field : List.of("data_file", "manifest_path")) {
       for (Path file : files) {
@@ -84,7 +81,11 @@ final class WarehouseMove {
     return name(file.getParent()).equals("metadata") && name(file).endsWith(ending);
   }
 
-  private void text(Path file, UnaryOperator<String> escape) throws IOException {
+  private static String inJson(String path) {
+    return new String(JsonStringEncoder.getInstance().quoteAsString(path));
+  }
+
+  private static void text(Path file, UnaryOperator<String> change) throws IOException {
     boolean isCompressed = name(file).endsWith(".gz.metadata.json");
     String text;
     try (InputStream raw = Files.newInputStream(file)) {
@@ -92,10 +93,10 @@ final class WarehouseMove {
     } catch (EOFException neverFinished) {
       return;
     }
-    replace(file, draft -> {
+    Drafts.replace(file, draft -> {
       try (OutputStream raw = Files.newOutputStream(draft);
           OutputStream out = isCompressed ? new GZIPOutputStream(raw) : raw) {
-        out.write(relocation.apply(text, escape).getBytes(UTF_8));
+        out.write(change.apply(text).getBytes(UTF_8));
       }
     });
   }
@@ -114,7 +115,7 @@ final class WarehouseMove {
     } catch (IOException | AvroRuntimeException neverFinished) {
       return;
     }
-    replace(file, draft -> {
+    Drafts.replace(file, draft -> {
       try (DataFileWriter<GenericRecord> writer = new DataFileWriter<>(new GenericDatumWriter<>())) {
         reader.getMetaKeys().stream()
             .filter(key -> !DataFileWriter.isReservedMeta(key))
@@ -139,7 +140,7 @@ final class WarehouseMove {
       String format = entry.get("file_format").toString();
       if (format.equalsIgnoreCase("parquet")) {
         if (Files.exists(file) && rewrittenDeletes.add(file)) {
-          replace(file, draft -> positionDeletes(file, draft));
+          Drafts.replace(file, draft -> positionDeletes(file, draft));
         }
       } else if (!format.equalsIgnoreCase("puffin") && !name(file).endsWith(REFUSED)) {
         entry.put("file_path", entry.get("file_path") + REFUSED);
@@ -182,20 +183,6 @@ final class WarehouseMove {
         }
       }
     }
-  }
-
-  private static void replace(Path file, Content content) throws IOException {
-    Path draft = file.resolveSibling("." + name(file) + ".draft");
-    Files.deleteIfExists(draft);
-    content.writeTo(draft);
-    try (FileChannel channel = FileChannel.open(draft)) {
-      channel.force(true);
-    }
-    // Hadoop keeps a checksum beside each local file.
-    for (Path checked : List.of(draft, file)) {
-      Files.deleteIfExists(checked.resolveSibling("." + name(checked) + ".crc"));
-    }
-    Files.move(draft, file, StandardCopyOption.ATOMIC_MOVE);
   }
 
   private static String name(Path file) {
