@@ -58,7 +58,7 @@ pub fn script(rng: &mut Rng) -> Vec<Kind> {
             (_, 0..3) if has_work => script.push(Cancel),
             (_, 3) if has_work => script.push(DeleteWork),
             (_, 4) if script.len() > 1 => script.push(DeleteCluster),
-            (true, 5) if script.contains(&DeleteCluster) => script.push(CreateCluster { workers: 0 }),
+            (true, 5) if script.contains(&DeleteCluster) => script.push(CreateCluster { workers }),
             (true, 6..10) if workers > 0 => script.push(Scale),
             (true, 10) => script.extend([Stop, Start]),
             (true, 11..17) => script.push(Job),
