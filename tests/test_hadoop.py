@@ -137,6 +137,23 @@ def test_ports_are_guarded_and_a_cancel_leaves_nothing(server, cluster):
     assert not containers(cluster)
 
 
+def test_small_blocks_reach_every_node_that_is_to_have_a_copy(server, cluster, tmp_path):
+    """The sender of such a copy is done before the other node has looked at who calls."""
+    contents = {f"small {number}".encode() for number in range(60)}
+    for content in contents:
+        (tmp_path / content.decode().replace(" ", "-")).write_bytes(content)
+    for args in [["-put", tmp_path.as_uri(), "small"], ["-setrep", "3", "small"]]:
+        job = {"hadoopJob": {"mainClass": "org.apache.hadoop.fs.FsShell", "args": args}}
+        server.result(server.submit("hadoop", job))
+
+    def has_all(node):
+        return contents <= {block.read_bytes() for block in node.glob("current/*/current/finalized/**/blk_*[0-9]")}
+
+    nodes = [server.data_dir / "clusters" / cluster / f"hdfs/data/hadoop-w-{number}" for number in range(3)]
+    # The name node asks again for a lost copy only after five minutes.
+    wait_for(lambda: all(map(has_all, nodes)), "the copies", seconds=90)
+
+
 def test_files_outlast_a_kill_a_stop_and_a_worker_that_left_meanwhile(server, cluster):
     data = server.data_dir / "clusters" / cluster / "hdfs/data"
     assert any((data / "hadoop-w-2").rglob("blk_*"))

@@ -56,6 +56,7 @@ public final class Hdfs {
   private static Configuration settings() {
     Configuration conf = new HdfsConfiguration();
     Daemons.prepare(conf);
+    BlockTransfers.awaitAdmission();
     // Only clients see a name service.
     conf.set("dfs.nameservices", "");
     conf.set("fs.defaultFS", "hdfs://" + LocalHost.ANY_PORT);

@@ -7,6 +7,7 @@ import java.lang.invoke.MethodHandle;
 import java.lang.invoke.MethodHandles;
 import java.lang.reflect.Method;
 import java.net.InetSocketAddress;
+import java.net.SocketAddress;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.nio.charset.StandardCharsets;
@@ -15,6 +16,9 @@ import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
 import java.util.HexFormat;
 import java.util.List;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.CountDownLatch;
 
 /** Keeps every TCP port of this JVM to its own user. Linux lists each socket of the host with the user who made it. */
 final class Peers {
@@ -25,6 +29,7 @@ final class Peers {
   /** A table is read in pieces, and a row may be missed while its neighbours change. */
   private static final int READINGS = 3;
   private static final String CONNECTING = "02";
+  private static final Map<SocketAddress, CountDownLatch> EXPECTED = new ConcurrentHashMap<>();
 
   /** Reading one takes milliseconds however few its rows, so the one that had the last peer comes first. */
   private static volatile List<String> tables = List.of("tcp", "tcp6");
@@ -55,11 +60,29 @@ final class Peers {
   /** Stands for the JDK's own. A server never learns of a stranger, so no error can end its loop. */
   static int accept(FileDescriptor listener, FileDescriptor accepted, InetSocketAddress[] peer) throws Throwable {
     int result = (int) accept.invokeExact(listener, accepted, peer);
-    if (result <= 0 || isOwn(accepted, peer[0])) {
+    if (result <= 0) {
       return result;
     }
-    close.invokeExact(accepted);
-    return NONE_READY;
+    if (!isOwn(accepted, peer[0])) {
+      close.invokeExact(accepted);
+      return NONE_READY;
+    }
+    CountDownLatch admitted = EXPECTED.get(peer[0]);
+    if (admitted != null) {
+      admitted.countDown();
+    }
+    return result;
+  }
+
+  /** The latch opens when this JVM has admitted a connection from the address. It changes nothing of the check. */
+  static CountDownLatch expect(SocketAddress caller) {
+    CountDownLatch admitted = new CountDownLatch(1);
+    EXPECTED.put(caller, admitted);
+    return admitted;
+  }
+
+  static void forget(SocketAddress caller) {
+    EXPECTED.remove(caller);
   }
 
   private static boolean isOwn(FileDescriptor accepted, InetSocketAddress peer) throws Throwable {
