@@ -5,6 +5,7 @@ import re
 import urllib.error
 import urllib.request
 import zipfile
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -147,7 +148,9 @@ def test_small_blocks_reach_every_node_that_is_to_have_a_copy(server, cluster, t
         server.result(server.submit("hadoop", job))
 
     def has_all(node):
-        return contents <= {block.read_bytes() for block in node.glob("current/*/current/finalized/**/blk_*[0-9]")}
+        # An earlier job's block may be deleted meanwhile, and then the next look decides.
+        with suppress(FileNotFoundError):
+            return contents <= {block.read_bytes() for block in node.glob("current/*/current/finalized/**/blk_*[0-9]")}
 
     nodes = [server.data_dir / "clusters" / cluster / f"hdfs/data/hadoop-w-{number}" for number in range(3)]
     # The name node asks again for a lost copy only after five minutes.
