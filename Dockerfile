@@ -1,4 +1,4 @@
-# Hearth's server. See docs/deployment.md.
+# Hearth's server. See docs/guides/server/deployment.md.
 # Untested: no container engine has built or run this file.
 
 FROM rust:1.95-bookworm AS build

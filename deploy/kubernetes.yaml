@@ -1,4 +1,4 @@
-# One Hearth server in the namespace hearth, which runs Spark's pods in the namespace spark. See docs/deployment.md.
+# One Hearth server in the namespace hearth, which runs Spark's pods in the namespace spark. See docs/guides/server/deployment.md.
 # Untested: an API server has accepted these objects, but no kubelet has run the pod.
 apiVersion: v1
 kind: Namespace
@@ -71,7 +71,7 @@ apiVersion: apps/v1
 kind: StatefulSet
 metadata: {name: hearth, namespace: hearth}
 spec:
-  # More need PostgreSQL and shared objects: see docs/servers.md.
+  # More need PostgreSQL and shared objects: see docs/guides/server/servers.md.
   replicas: 1
   serviceName: hearth
   selector:

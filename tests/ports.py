@@ -262,7 +262,7 @@ def links(folder):
 
 def manual():
     """Whether the manual calls it the server's user's alone, for each process and port."""
-    lines = (ROOT / "docs/ports.md").read_text().splitlines()
+    lines = (ROOT / "docs/reference/ports.md").read_text().splitlines()
     cells = [line.strip("| ").split(" | ") for line in lines if line.count(" | ") == 2][1:]
     return {(process, port): guard.startswith("[The caller's user]") for process, port, guard in cells}
 

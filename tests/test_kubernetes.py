@@ -234,7 +234,7 @@ def test_a_kubeconfig_with_only_the_deployments_role_is_a_target(edge, tmp_path)
     edge.kubectl("apply", "--filename", ROOT / "deploy/kubernetes.yaml")
     # The server's pod is admitted, and then waits for volumes that nothing here provides.
     wait_for(lambda: pods(edge, "hearth"), "the server's pod")
-    (manual,) = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/kubernetes.md").read_text(), re.DOTALL)
+    (manual,) = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/guides/kubernetes/kubernetes.md").read_text(), re.DOTALL)
     (tmp_path / "role.yaml").write_text(manual)
     assert "role.rbac.authorization.k8s.io/hearth unchanged" in edge.kubectl(
         "apply", "--dry-run=server", "--filename", tmp_path / "role.yaml"

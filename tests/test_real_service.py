@@ -1,7 +1,7 @@
 """The codes, texts and fields that the real service was recorded to answer with.
 
 Each expectation lists every field of the real answer. Those that start with `-` are the deliberate differences of
-docs/compatibility.md, and must be absent; those that start with `+` are Hearth's own.
+docs/reference/compatibility.md, and must be absent; those that start with `+` are Hearth's own.
 """
 
 from .harness import SPARK_PI, wait_for

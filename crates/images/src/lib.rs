@@ -1,7 +1,7 @@
 //! The engine cache: installs Spark, Java and Python on first use, from committed and hashed locks.
 //!
 //! The cache is made of layers. Each is a folder named by a digest of its inputs, which is built once and then only
-//! read. `docs/engines.md` describes the layout.
+//! read. `docs/internals/engine-cache.md` describes the layout.
 
 mod addon;
 mod archive;

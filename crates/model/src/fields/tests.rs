@@ -8,7 +8,7 @@ use serde_json::json;
 use super::*;
 use crate::cluster::tests::request;
 
-const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/compatibility.md");
+const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/reference/fields.md");
 const GENERATED: &str = "<!-- The rest is generated: UPDATE_DOCS=1 cargo test -p hearth-model -->\n";
 
 /// Every field that a served method's request can hold, by message.
