@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from .harness import NO_WAY_OUT, SINGLE_NODE, Server, end_units
+from .support.harness import NO_WAY_OUT, SINGLE_NODE, Server, end_units
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -7,7 +7,7 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from ..harness import HEARTH, OUTSIDE
+from ..support.harness import HEARTH, OUTSIDE
 from . import control, idle, meter, report, tpch
 from .suite import Suite
 

@@ -15,7 +15,7 @@ from typing import Any
 
 import psutil
 
-from ..harness import HEARTH, REGION, Server, temporary_server
+from ..support.harness import HEARTH, REGION, Server, temporary_server
 from . import history, transfer, wire
 from .ours import cluster_config
 from .report import MB, Row

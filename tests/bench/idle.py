@@ -5,7 +5,7 @@ import time
 
 import psutil
 
-from ..harness import JOBS, REGION, SINGLE_NODE, Server, temporary_server, wait_for
+from ..support.harness import JOBS, REGION, SINGLE_NODE, Server, temporary_server, wait_for
 from .report import Row
 
 PROGRAM = JOBS / "gate.py"

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..harness import COLD, HEARTH, NO_WAY_OUT, OUTSIDE, Server, end_units, run, temporary_server
+from ..support.harness import COLD, HEARTH, NO_WAY_OUT, OUTSIDE, Server, end_units, run, temporary_server
 from .work import Step
 
 POLL_SECONDS = 0.02

@@ -14,7 +14,7 @@ from typing import Any
 
 import psutil
 
-from ..harness import HEARTH, OUTSIDE, Server
+from ..support.harness import HEARTH, OUTSIDE, Server
 from . import meter, report
 from .ours import running_cluster
 from .work import PROGRAMS, expecting

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import psutil
 
-from ..harness import COLD, NO_WAY_OUT, OUTSIDE, SPARK_PI, wait_for
+from ..support.harness import COLD, NO_WAY_OUT, OUTSIDE, SPARK_PI, wait_for
 from .ours import Cluster
 from .work import PROGRAMS, Step, answers
 

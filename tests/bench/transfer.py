@@ -13,7 +13,7 @@ from collections.abc import Callable
 from pathlib import Path
 from statistics import median
 
-from ..harness import Server, temporary_server
+from ..support.harness import Server, temporary_server
 from . import wire
 from .meter import Tree
 from .report import MB, Row

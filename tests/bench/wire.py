@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
-from ..harness import Server
+from ..support.harness import Server
 
 CONNECTIONS = 64
 PATIENCE_SECONDS = 120

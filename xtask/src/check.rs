@@ -53,8 +53,8 @@ pub fn test(full: bool, pytest_args: &[String]) -> Result<()> {
 pub fn corpus(folder: &Path) -> Result<()> {
     let folder = std::path::absolute(folder)?;
     let clients = clients::install()?;
-    let imported = run(with_hearth(&clients)?.arg("tests.corpus").arg(&folder));
-    imported.and(run(with_hearth(&clients)?.arg("tests.corpus_manifests").arg(&folder)))
+    let imported = run(with_hearth(&clients)?.arg("tests.corpus.imports").arg(&folder));
+    imported.and(run(with_hearth(&clients)?.arg("tests.corpus.manifests").arg(&folder)))
 }
 
 /// With no `names`, every benchmark is run.
@@ -77,7 +77,8 @@ pub fn soak(jobs: u32, workers: u32, debug: bool) -> Result<()> {
 
 pub fn chaos(kills: u32, writes: u32, seed: u64) -> Result<()> {
     let clients = clients::install()?;
-    for (module, flag, count) in [("tests.chaos", "kills", kills), ("tests.chaos_commits", "writes", writes)] {
+    for (module, flag, count) in [("tests.chaos.workflows", "kills", kills), ("tests.chaos.commits", "writes", writes)]
+    {
         if count > 0 {
             run(with_hearth(&clients)?.args([module, &format!("--{flag}={count}"), &format!("--seed={seed}")]))?;
         }
@@ -86,16 +87,16 @@ pub fn chaos(kills: u32, writes: u32, seed: u64) -> Result<()> {
 }
 
 pub fn screenshots(folder: &Path) -> Result<()> {
-    run(with_hearth(&clients::install()?)?.arg("tests.screenshots").arg(std::path::absolute(folder)?))
+    run(with_hearth(&clients::install()?)?.arg("tests.console.screenshots").arg(std::path::absolute(folder)?))
 }
 
 pub fn bench_pods() -> Result<()> {
-    run(with_hearth(&clients::install()?)?.arg("tests.bench_pods"))
+    run(with_hearth(&clients::install()?)?.arg("tests.bench.pods"))
 }
 
 pub fn bench_plan(release: bool) -> Result<()> {
     let profile = if release { RELEASE } else { DEBUG };
-    run(with_build(&clients::install()?, profile)?.arg("tests.bench_plan"))
+    run(with_build(&clients::install()?, profile)?.arg("tests.bench.plan"))
 }
 
 pub fn cargo() -> Command {
