@@ -1,4 +1,4 @@
-# Runs a workflow template in your repository's CI. Copy it to .github/workflows/, and see docs/guides/server/deployment.md.
+# Runs a workflow template in your repository's CI. Copy it to .github/workflows/, and see docs/guides/pipelines/ci.md.
 # Untested: actionlint accepts this file, but GitHub has not run it.
 name: Hearth
 
