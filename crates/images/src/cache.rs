@@ -2,10 +2,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 
-use crate::archive::Archive;
 use crate::conda::Environment;
 use crate::error::AtPath;
 use crate::image::Image;
+use crate::jvm::ClassDataArchive;
 use crate::layer::Layer;
 use crate::spark::Spark;
 use crate::{Addon, Engine, Error, Installed, Progress, Reference, Tool};
@@ -80,7 +80,8 @@ impl Cache {
     pub fn has_archives_due(&self, engine: Engine) -> bool {
         let Ok(root) = self.root() else { return false };
         Spark::new(&root, engine).is_ok_and(|spark| {
-            let is_due = |addon| spark.addon(&root, addon).is_ok_and(|layers| layers.archives().any(Archive::is_due));
+            let is_due =
+                |addon| spark.addon(&root, addon).is_ok_and(|layers| layers.archives().any(ClassDataArchive::is_due));
             spark.is_complete() && (spark.archive.is_due() || Addon::ALL.into_iter().any(is_due))
         })
     }

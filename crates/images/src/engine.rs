@@ -1,16 +1,11 @@
-//! The engines that Hearth can install, and their committed locks.
+//! The engines that Hearth can install.
 
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use include_dir::{Dir, include_dir};
-
-use crate::jar_lock::committed_jars;
+use crate::locks::{committed_jars, committed_lock};
 use crate::spark::gcs_connector;
-use crate::{Addon, AddonPaths, Error, Lock, platform};
-
-/// Each file is named `NAME.PLATFORM.lock` or `NAME.jars`.
-pub(crate) static LOCKS: Dir = include_dir!("$CARGO_MANIFEST_DIR/locks");
+use crate::{Addon, AddonPaths, Error};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Engine {
@@ -45,7 +40,7 @@ impl Installed {
 
     /// A Derby database with the metastore's tables and no rows, which is made with [`Self::class_data`].
     pub fn metastore_template(&self) -> PathBuf {
-        self.class_data.with_file_name(crate::training::TEMPLATE)
+        self.class_data.with_file_name(crate::spark::METASTORE_TEMPLATE)
     }
 }
 
@@ -109,29 +104,10 @@ impl FromStr for Engine {
     }
 }
 
-pub(crate) fn committed_lock(name: &str) -> Result<Lock, Error> {
-    lock_for(name, platform())
-}
-
-fn lock_for(name: &str, platform: &str) -> Result<Lock, Error> {
-    match LOCKS.get_file(format!("{name}.{platform}.lock")) {
-        Some(file) => String::from_utf8_lossy(file.contents()).parse(),
-        None => Err(Error::UnsupportedPlatform {
-            name: name.to_owned(),
-            platform: platform.to_owned(),
-            available: locked_platforms(name).join(", "),
-        }),
-    }
-}
-
-pub(crate) fn locked_platforms(name: &str) -> Vec<&'static str> {
-    let stems = LOCKS.files().filter_map(|file| file.path().to_str()?.strip_suffix(".lock"));
-    stems.filter_map(|stem| stem.strip_prefix(name)?.strip_prefix('.')).collect()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::locks::{lock_for, locked_platforms};
 
     #[test]
     fn every_locked_platform_has_a_whole_engine() {

@@ -10,8 +10,8 @@ use std::process::{Command, Output};
 
 use sha2::{Digest, Sha256};
 
+use crate::conda::is_plain_name;
 use crate::error::AtPath;
-use crate::lock::is_plain_name;
 use crate::{Error, Progress};
 
 /// Raise this when the same inputs should give a different folder.

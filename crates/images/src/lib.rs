@@ -4,31 +4,25 @@
 //! read. `docs/internals/engine-cache.md` describes the layout.
 
 mod addon;
-mod archive;
-mod bytecode;
 mod cache;
-mod channel;
 mod conda;
-mod download;
 mod engine;
 mod error;
 mod image;
-mod jar_lock;
-mod java;
+mod jvm;
 mod layer;
-mod lock;
+mod locks;
 mod maven;
 mod progress;
-mod scala;
 mod spark;
 mod tool;
-mod training;
 
 pub use addon::{Addon, AddonPaths};
 pub use cache::{Cache, default_folder};
+pub use conda::{Lock, Package, platform};
 pub use engine::{Engine, Installed};
 pub use error::Error;
 pub use image::{Reference, image_name, in_image};
-pub use lock::{Lock, Package, platform};
+pub use maven::trust_store_command;
 pub use progress::{Bars, Progress};
 pub use tool::Tool;

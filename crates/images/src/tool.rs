@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use crate::Error;
 use crate::conda::Environment;
-use crate::engine::committed_lock;
+use crate::locks::committed_lock;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Tool {

@@ -1,8 +1,10 @@
 use super::Recipe;
+use crate::jvm::sources;
 
 pub(super) const RECIPE: Recipe = Recipe {
     name: "hadoop",
     components: &[("Hadoop", "hadoop-common")],
+    sources: Some(&sources::HADOOP),
     needs: None,
     class_path: &[],
     archived: &[

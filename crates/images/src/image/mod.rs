@@ -16,10 +16,10 @@ pub use self::contents::in_image;
 pub use self::reference::Reference;
 use crate::addon::AddonLayers;
 use crate::conda::Environment;
-use crate::engine::committed_lock;
-use crate::jar_lock::committed_jars;
+use crate::jvm::sources;
+use crate::locks::{committed_jars, committed_lock};
 use crate::spark::{Spark, gcs_connector};
-use crate::{Addon, Engine, Error, Installed, Progress, java};
+use crate::{Addon, Engine, Error, Installed, Progress};
 
 /// The lock of what the engine takes from a host: the C library, a shell and the usual commands.
 const SYSTEM: &str = "image-system";
@@ -41,8 +41,9 @@ pub fn image_name(engine: Engine, with_r: bool) -> String {
     let jars = other_builds(engine).flat_map(|other| committed_jars(other.name()).unwrap_or_default());
     let jars = jars.chain([gcs_connector(engine)]).map(|jar| jar.sha256);
     let texts = locks.iter().map(String::as_str).chain(RECIPE).chain(jars.map(|hash| hash as &str));
+    let java = [&sources::SPARK_EXAMPLES, &sources::CORE].into_iter().flat_map(sources::files);
     let mut digest = Sha256::new();
-    for input in texts.map(str::as_bytes).chain(java::all_sources()) {
+    for input in texts.map(str::as_bytes).chain(java.map(|file| file.contents())) {
         digest.update(Sha256::digest(input));
     }
     let r = if with_r { "-r" } else { "" };
