@@ -5,35 +5,32 @@
 
 pub mod targets;
 
-mod body;
+mod backend {
+    pub mod stream;
+}
 #[allow(dead_code)]
 #[path = "../../crates/client/src/document.rs"]
 mod document;
 #[path = "../../crates/client/src/expansion.rs"]
 mod expansion;
-#[path = "../../crates/storage/src/multipart.rs"]
+#[path = "../../crates/storage/src/api/multipart.rs"]
 mod multipart;
 
 #[allow(dead_code)]
 #[path = "../../crates/client/src/declarative"]
 mod declarative {
-    mod decode;
     mod error;
     mod id;
     mod kinds;
-    mod manifest;
-    mod order;
+    mod manifests;
     mod ownership;
-    mod references;
-    mod schema;
     mod tree;
-    mod yaml;
 
     use error::suggestion;
-    pub use error::{Error, Place, Remark, Result};
+    pub use error::{Error, Position, Remark, Result};
     pub use id::{Id, Scope};
     pub use kinds::Kind;
-    pub use manifest::{Manifest, Manifests};
+    pub use manifests::{Manifest, Manifests};
 }
 
 use hearth_aip::{Error, Result};

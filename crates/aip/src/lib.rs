@@ -7,6 +7,7 @@ pub mod mask;
 pub mod message;
 pub mod paging;
 pub mod partial;
+pub mod project;
 pub mod request;
 pub mod spelling;
 pub mod template;

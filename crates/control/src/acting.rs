@@ -39,7 +39,7 @@ impl Control {
 
     fn under(&self, fence: Fence) -> Acting {
         let expectation = Write::Expect(fence.0.clone(), fence.1);
-        let store = self.config.store.with_rider(move |_| vec![expectation.clone()]);
+        let store = self.config.store.with_commit_hook(move |_| vec![expectation.clone()]);
         Acting { store, caller: None, fence: Some(fence), subject: None }
     }
 

@@ -78,7 +78,7 @@ impl Control {
     /// A handle on the store whose commits are put down to `deed`.
     pub(crate) fn audited(&self, deed: Deed) -> Store {
         let control = self.clone();
-        self.config.store.with_rider(move |writes| {
+        self.config.store.with_commit_hook(move |writes| {
             let changes: Vec<Value> = writes.iter().filter_map(change).collect();
             Vec::from_iter((!changes.is_empty()).then(|| deed.entry("OK", &changes, control.clock.now())))
         })

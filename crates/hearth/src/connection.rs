@@ -13,26 +13,26 @@ use tokio::time::sleep;
 
 use crate::folders::{Folders, ServerLock};
 use crate::run::note::cancel_abandoned;
+use crate::say;
 use crate::serve::network::Network;
 use crate::serve::{database, warm};
-use crate::server::{Server, Settings};
-use crate::{say, tending};
+use crate::server::{Server, Settings, home, monitor};
 
 /// The state folder has this file if its last server was a command's. Only such a server is taken over, since that of
 /// `hearth serve` has flags of its own, and someone may be restarting it.
 const HOSTED: &str = "locks/hosted";
 const LOOK_EVERY: Duration = Duration::from_millis(100);
 /// A killed process may let go of its lock before its port.
-const PORT_PATIENCE: Duration = Duration::from_secs(5);
+const PORT_TIMEOUT: Duration = Duration::from_secs(5);
 /// For the workflows of runs that have gone to end.
-const CLEAN_UP_PATIENCE: Duration = Duration::from_secs(60);
+const CLEAN_UP_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub struct Connection {
     pub client: Client,
     folders: Folders,
     warm: warm::Options,
     /// Every run on a state folder shares this lock, so that a run which hosts the server knows when it may stop.
-    guest: Option<File>,
+    run_lock: Option<File>,
     hosted: Option<Hosted>,
 }
 
@@ -51,15 +51,15 @@ impl Connection {
                 client.is_healthy().await,
                 "no server answers at HEARTH_ENDPOINT ({endpoint}); start it, or unset the variable"
             );
-            return Ok(Self { client, folders: folders.clone(), warm, guest: None, hosted: None });
+            return Ok(Self { client, folders: folders.clone(), warm, run_lock: None, hosted: None });
         }
         Self::to_own_server(folders, warm).await
     }
 
     /// The state folder's server, whichever the variables name.
     pub async fn to_own_server(folders: &Folders, warm: warm::Options) -> Result<Self> {
-        let guest = folders.lock_file("runs")?;
-        let guest = Some(spawn_blocking(move || guest.lock_shared().map(|()| guest)).await??);
+        let run_lock = folders.lock_file("runs")?;
+        let run_lock = Some(spawn_blocking(move || run_lock.lock_shared().map(|()| run_lock)).await??);
         let (client, hosted) = loop {
             if let Some(endpoint) = folders.find_server(Duration::ZERO).await? {
                 break (Client::new(&endpoint, &folders.token_for(&endpoint)?)?, None);
@@ -69,11 +69,11 @@ impl Connection {
                 break (Client::new(&hosted.endpoint, &folders.token()?)?, Some(hosted));
             }
         };
-        Ok(Self { client, folders: folders.clone(), warm, guest, hosted })
+        Ok(Self { client, folders: folders.clone(), warm, run_lock, hosted })
     }
 
     pub fn is_on_this_host(&self) -> bool {
-        self.guest.is_some()
+        self.run_lock.is_some()
     }
 
     pub fn hosts_the_server(&self) -> bool {
@@ -96,12 +96,12 @@ impl Connection {
     }
 
     async fn keep_served(&mut self) -> Result<()> {
-        let (Some(guest), folders) = (&self.guest, &self.folders) else { return Ok(()) };
+        let (Some(run_lock), folders) = (&self.run_lock, &self.folders) else { return Ok(()) };
         if let Some(hosted) = &self.hosted {
             ensure!(!hosted.task.is_finished(), "this command's server has stopped");
             return Ok(());
         }
-        ensure!(!tending::is_deleted(guest), "the state folder {} has been deleted", folders.data.display());
+        ensure!(!monitor::is_deleted(run_lock), "the state folder {} has been deleted", folders.data.display());
         let endpoint = match folders.find_server(Duration::ZERO).await? {
             Some(endpoint) => endpoint,
             None if !folders.data.join(HOSTED).exists() => return Ok(()),
@@ -109,7 +109,7 @@ impl Connection {
                 let Some(lock) = folders.lock_for_server().await? else { return Ok(()) };
                 say("The command that was the server has gone, so this one takes over.");
                 let started = Instant::now();
-                while !lock.last_address.as_ref().is_none_or(is_free) && started.elapsed() < PORT_PATIENCE {
+                while !lock.last_address.as_ref().is_none_or(is_free) && started.elapsed() < PORT_TIMEOUT {
                     sleep(LOOK_EVERY).await;
                 }
                 let hosted = Hosted::start(folders, lock, self.warm.clone()).await;
@@ -127,8 +127,8 @@ impl Connection {
 
     /// Keeps a server that was started for this command until `stop` or `hearth down`, and then closes.
     pub async fn host_until(mut self, stop: impl Future<Output = ()>) -> Result<()> {
-        let (Some(guest), Some(server)) = (&self.guest, &mut self.hosted) else { return Ok(()) };
-        guest.unlock()?;
+        let (Some(run_lock), Some(server)) = (&self.run_lock, &mut self.hosted) else { return Ok(()) };
+        run_lock.unlock()?;
         tokio::select! {
             _ = &mut server.task => Ok(()),
             () = stop => self.close().await,
@@ -137,15 +137,15 @@ impl Connection {
 
     /// Stops a server that was started for this command, once no run is using it and no run has left work on it.
     pub async fn close(self) -> Result<()> {
-        let (Some(guest), Some(server)) = (self.guest, self.hosted) else { return Ok(()) };
-        guest.unlock()?;
-        if guest.try_lock().is_err() {
+        let (Some(run_lock), Some(server)) = (self.run_lock, self.hosted) else { return Ok(()) };
+        run_lock.unlock()?;
+        if run_lock.try_lock().is_err() {
             say("Waiting for other runs that use this run's server.");
         }
-        let _last = spawn_blocking(move || guest.lock().map(|()| guest)).await??;
+        let _last = spawn_blocking(move || run_lock.lock().map(|()| run_lock)).await??;
         let started = Instant::now();
         while !server.task.is_finished()
-            && started.elapsed() < CLEAN_UP_PATIENCE
+            && started.elapsed() < CLEAN_UP_TIMEOUT
             && cancel_abandoned(&server.control, &self.folders.data).await
         {
             sleep(LOOK_EVERY).await;
@@ -167,7 +167,7 @@ impl Hosted {
             folders.data.display()
         );
         // In a copy it is the original's, whose jobs would then write to the copy.
-        let last_address = lock.last_address.filter(|_| !crate::home::was_elsewhere(&folders.data));
+        let last_address = lock.last_address.filter(|_| !home::was_elsewhere(&folders.data));
         let listen = last_address.filter(is_free).unwrap_or((Ipv4Addr::LOCALHOST, 0).into());
         let settings = Settings {
             network: Network::plain(listen),
@@ -186,7 +186,7 @@ impl Hosted {
         File::create(folders.data.join(HOSTED))?;
         let (endpoint, control, folders) = (server.endpoint.clone(), server.control(), folders.clone());
         let task = tokio::spawn(async move {
-            let served = tending::serve(server, &folders, std::future::pending()).await;
+            let served = monitor::serve(server, &folders, std::future::pending()).await;
             served.unwrap_or_else(|error| say(format_args!("{error:#}")));
         });
         Ok(Self { endpoint, control, task })

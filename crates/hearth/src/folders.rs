@@ -111,8 +111,8 @@ impl Folders {
         }
     }
 
-    /// The address of the folder's server. One that is starting is waited for, and one that is absent for `patience`.
-    pub async fn find_server(&self, patience: Duration) -> Result<Option<String>> {
+    /// The address of the folder's server. One that is starting is waited for, and one that is absent for `timeout`.
+    pub async fn find_server(&self, timeout: Duration) -> Result<Option<String>> {
         let started = Instant::now();
         loop {
             // Looking must not bring back a folder that has been deleted.
@@ -122,7 +122,7 @@ impl Folders {
                     return Ok(Some(endpoint.to_owned()));
                 }
                 anyhow::ensure!(started.elapsed() < START_LIMIT, "the server of {} is not ready", self.data.display());
-            } else if started.elapsed() >= patience {
+            } else if started.elapsed() >= timeout {
                 return Ok(None);
             } else {
                 drop(file);

@@ -9,7 +9,6 @@ mod down;
 mod engines;
 mod env;
 mod folders;
-mod home;
 mod java;
 mod logs;
 mod node_config;
@@ -20,7 +19,6 @@ mod signals;
 mod span;
 mod status;
 mod table;
-mod tending;
 
 use std::io::Write;
 use std::path::PathBuf;

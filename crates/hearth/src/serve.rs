@@ -13,9 +13,9 @@ use clap::Args;
 use clap::builder::FalseyValueParser;
 
 use crate::folders::Folders;
-use crate::server::{Server, Settings};
+use crate::server::{Server, Settings, monitor};
 use crate::signals::Interrupts;
-use crate::{connection, say, tending};
+use crate::{connection, say};
 
 #[derive(Args)]
 pub struct Options {
@@ -82,7 +82,7 @@ pub async fn run(folders: &Folders, options: Options) -> Result<()> {
         second.next().await;
     };
     tokio::select! {
-        result = tending::serve(server, folders, interrupts.next()) => result?,
+        result = monitor::serve(server, folders, interrupts.next()) => result?,
         () = twice => {}
     }
     say("Stopped. Clusters and jobs outlive the server, for the next one to take up, unless `hearth down` ends them.");

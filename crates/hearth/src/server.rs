@@ -1,6 +1,8 @@
 //! Puts a server together. This is the only place that picks back ends.
 
+pub mod home;
 mod inherited;
+pub mod monitor;
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
@@ -18,8 +20,8 @@ use tokio::net::TcpListener;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
+use self::home::Home;
 use crate::folders::{Folders, ServerLock};
-use crate::home::Home;
 use crate::say;
 use crate::serve::database::Database;
 use crate::serve::network::Network;

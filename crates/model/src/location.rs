@@ -4,7 +4,6 @@ use std::fmt;
 
 use hearth_aip::{Error, Result};
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 use crate::names;
 
@@ -49,7 +48,7 @@ impl Location {
 
     /// The bucket that Dataproc makes for this location, where `purpose` is `staging` or `temp`.
     pub fn bucket(&self, purpose: &str) -> String {
-        format!("dataproc-{purpose}-{}-{}", self.region, hex::encode(&Sha256::digest(&self.project)[..6]))
+        format!("dataproc-{purpose}-{}-{}", self.region, hearth_aip::project::short_hash(&self.project))
     }
 }
 

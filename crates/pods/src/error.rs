@@ -10,6 +10,7 @@ pub struct Error {
     is_refusal: bool,
     /// The HTTP status, if the API server answered.
     status: Option<u16>,
+    is_already_exists: bool,
 }
 
 impl Error {
@@ -19,11 +20,15 @@ impl Error {
     }
 
     pub(crate) fn refusal(message: impl Into<String>) -> Self {
-        Self { message: message.into(), is_refusal: true, status: None }
+        Self { message: message.into(), is_refusal: true, status: None, is_already_exists: false }
     }
 
     pub(crate) fn passing(message: impl Into<String>) -> Self {
-        Self { message: message.into(), is_refusal: false, status: None }
+        Self { message: message.into(), is_refusal: false, status: None, is_already_exists: false }
+    }
+
+    pub(crate) fn is_already_exists(&self) -> bool {
+        self.is_already_exists
     }
 
     pub(crate) fn has_status(&self, status: u16) -> bool {
@@ -35,6 +40,7 @@ impl From<kube::Error> for Error {
     fn from(error: kube::Error) -> Self {
         match error {
             kube::Error::Api(status) => Self {
+                is_already_exists: status.is_already_exists(),
                 // A new quota forbids everything until its controller has counted what is in use.
                 // Credentials that have expired (401) can be renewed, and the work should wait for that.
                 is_refusal: matches!(status.code, 400 | 402..=407 | 410..=428)

@@ -11,7 +11,6 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::handover::Published;
 use crate::resume::Position;
 use crate::status::{History, Outcome};
 
@@ -21,6 +20,13 @@ const REMOVED_PREFIX: &str = ".removed-";
 const RECORD: &str = "record.json";
 const OUTPUT: &str = "output";
 const CURSOR: &str = "cursor";
+
+/// All output before the cursor is at the URI.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Published {
+    pub uri: String,
+    pub cursor: Cursor,
+}
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Record {

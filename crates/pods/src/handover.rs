@@ -1,44 +1,11 @@
 //! Lets the next leader go on with a pod's output where this one's published part ends. It cannot read the log again
 //! from its start, since the kubelet serves only the current file.
 
-use std::collections::VecDeque;
 use std::io;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
-use crate::folder::Cursor;
-use crate::unit::{Unit, locked};
-
-/// With more, publishing is far behind, and the oldest goes. A successor then repeats more of the log.
-const MAX_UNPUBLISHED: usize = 1024;
-
-/// All output before the cursor is at the URI.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Published {
-    uri: String,
-    cursor: Cursor,
-}
-
-/// The cursor after each write to the output that has not been published yet.
-#[derive(Default)]
-pub struct Unpublished(Mutex<VecDeque<Cursor>>);
-
-impl Unpublished {
-    pub fn add(&self, cursor: Cursor) {
-        let mut cursors = locked(&self.0);
-        if cursors.len() == MAX_UNPUBLISHED {
-            cursors.pop_front();
-        }
-        cursors.push_back(cursor);
-    }
-
-    fn take_last_within(&self, len: u64) -> Option<Cursor> {
-        let mut cursors = locked(&self.0);
-        let count = cursors.partition_point(|cursor| cursor.len <= len);
-        cursors.drain(..count).next_back()
-    }
-}
+use crate::folder::{Cursor, Published};
+use crate::unit::Unit;
 
 pub async fn note_published(unit: &Arc<Unit>, uri: &str, len: u64) -> io::Result<()> {
     let Some(cursor) = unit.unpublished.take_last_within(len) else { return Ok(()) };

@@ -6,14 +6,14 @@ use std::time::Duration;
 use hearth_runtime::{Exit, pod};
 
 use crate::Error;
-use crate::api::{Api, Backoff, Kind};
+use crate::kubernetes::api::{Api, Backoff, Kind};
+use crate::kubernetes::object::Object;
 use crate::logs;
-use crate::object::Object;
 use crate::status::{Outcome, Phase};
 use crate::unit::{SHORTEST_GRACE, State, Unit};
 
 /// How long after its grace a deleted pod's node may take to report its end.
-const NODE_PATIENCE: Duration = Duration::from_secs(60);
+const NODE_TIMEOUT: Duration = Duration::from_secs(60);
 /// Kubernetes' own, for a pod that someone else deletes.
 const DEFAULT_GRACE: u64 = 30;
 
@@ -31,7 +31,7 @@ async fn outwait_node(unit: &Arc<Unit>) {
     loop {
         let grace = unit.until(grace_once_deleted).await;
         let changed = unit.until(|state| (grace_once_deleted(state) != Some(grace)).then_some(()));
-        if tokio::time::timeout(Duration::from_secs(grace) + NODE_PATIENCE, changed).await.is_err()
+        if tokio::time::timeout(Duration::from_secs(grace) + NODE_TIMEOUT, changed).await.is_err()
             && let Err(error) = unit.record_outcome(Outcome::Lost).await
         {
             tracing::warn!(unit = unit.id, %error, "could not give up on a pod");

@@ -5,27 +5,25 @@
 //! pod's status until the outcome is on the disk too. Where servers share a [`Ledger`], that stands in for the disk,
 //! and only pods' output is kept on it.
 
-mod account;
-mod api;
 mod error;
 mod folder;
 mod handover;
 mod keeper;
+mod kubernetes;
 mod ledger;
 mod logs;
-mod manifest;
-mod object;
 mod remove;
 mod resume;
 mod runtime;
+mod shared;
 mod start;
 mod status;
-mod target;
 mod unit;
 mod watch;
 
-pub use account::SERVICE_ACCOUNT;
 pub use error::Error;
+pub use kubernetes::account::SERVICE_ACCOUNT;
+pub use kubernetes::by_path::RequestError;
+pub use kubernetes::target::Target;
 pub use ledger::{Ledger, Succession};
 pub use runtime::PodRuntime;
-pub use target::Target;

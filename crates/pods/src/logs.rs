@@ -9,8 +9,8 @@ use hearth_runtime::shim::OUTPUT_LIMIT;
 use hearth_runtime::{Exit, pod};
 use tokio::time::{Instant, sleep};
 
-use crate::api::{Api, Backoff, timely};
 use crate::folder::{Cursor, UnitFolder};
+use crate::kubernetes::api::{Api, Backoff, timely};
 use crate::resume::Reader;
 use crate::status::{Ending, Outcome, Phase};
 use crate::unit::{SHORTEST_GRACE, State, Unit};
@@ -23,7 +23,7 @@ const OUTPUT_INTERVAL: Duration = Duration::from_millis(50);
 const SILENCE_WHILE_RUNNING: Duration = Duration::from_secs(300);
 const SILENCE_AFTER_THE_END: Duration = Duration::from_secs(5);
 /// How long to go on asking for the rest of the log of a program that has ended.
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Returns once the unit has ended and its output is whole. An error is the disk's.
 pub async fn copy_to_the_end(api: &Api, unit: &Arc<Unit>) -> io::Result<Ending> {
@@ -92,7 +92,7 @@ impl Copy<'_> {
 
     /// A followed log can end early with no error, so the rest is always asked for once the program has ended.
     async fn drain(&mut self) -> io::Result<Result<(), Error>> {
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + TIMEOUT;
         let mut backoff = Backoff::default();
         loop {
             match self.connect(false).await? {

@@ -11,15 +11,15 @@ use kube::api::WatchEvent;
 use tokio::time::{Instant, timeout_at};
 
 use crate::Error;
-use crate::api::{Api, Backoff, Kind};
-use crate::object::{List, Object};
-use crate::runtime::Shared;
+use crate::kubernetes::api::{Api, Backoff, Kind};
+use crate::kubernetes::object::{List, Object};
+use crate::shared::Shared;
 use crate::unit::{SHORTEST_GRACE, Unit};
 
 /// How long to wait for objects of one kind to go. A dead node never confirms that its pods have ended.
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 
-/// The caller has the unit's turn.
+/// The caller has the unit's lock.
 pub async fn remove(api: &Api, unit: &Arc<Unit>) -> Result<(), Error> {
     unit.record_stop(SHORTEST_GRACE).await?;
     let record = unit.snapshot().record;
@@ -74,7 +74,7 @@ async fn delete_own(api: &Api, unit: &Unit, kind: Kind) -> Result<(), Error> {
 /// Deletes the objects that have the unit's label, and any that appear meanwhile, and waits until they are gone.
 async fn sweep(api: &Api, unit: &Unit, kind: Kind) -> Result<(), Error> {
     let (selector, claim) = (format!("{UNIT_LABEL}={}", unit.id), unit.snapshot().record.claim);
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + TIMEOUT;
     let mut backoff = Backoff::default();
     loop {
         let List { metadata, mut items } = api.list(kind, &selector).await?;

@@ -1,6 +1,5 @@
 //! The Kubernetes back end.
 
-use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
@@ -8,15 +7,15 @@ use std::time::Duration;
 
 use hearth_runtime::{Error, Observation, Runtime, UnitSpec, pod, validate};
 use tokio::runtime::Handle;
-use tokio::sync::{OwnedMutexGuard, broadcast};
+use tokio::sync::broadcast;
 use tokio::task::AbortHandle;
 
-use crate::account::Account;
-use crate::api::Api;
-use crate::folder::{self, Record, UnitFolder};
-use crate::unit::{SHORTEST_GRACE, Unit, blocking, locked};
-use crate::watch::{self, Health};
-use crate::{Ledger, Succession, Target, handover, keeper, manifest, remove, start};
+use crate::folder::{self, UnitFolder};
+use crate::kubernetes::account::Account;
+use crate::kubernetes::manifest;
+use crate::shared::Shared;
+use crate::unit::{SHORTEST_GRACE, blocking, locked};
+use crate::{Succession, Target, handover, remove, start, watch};
 
 const CHANGES_CAPACITY: usize = 1024;
 /// A year. Kubernetes counts a grace in nanoseconds, which a much longer one would overflow.
@@ -26,51 +25,6 @@ const LONGEST_GRACE: u64 = 365 * 24 * 3600;
 pub struct PodRuntime {
     shared: Arc<Shared>,
     watcher: AbortHandle,
-}
-
-pub struct Shared {
-    pub api: Api,
-    pub account: Account,
-    /// The value of the label on this runtime's pods.
-    pub identity: String,
-    pub health: tokio::sync::watch::Sender<Health>,
-    pub ledger: Option<Arc<dyn Ledger>>,
-    root: PathBuf,
-    units: Mutex<BTreeMap<String, Arc<Unit>>>,
-    changes: broadcast::Sender<String>,
-    pub tasks: Handle,
-}
-
-impl Shared {
-    pub fn find(&self, id: &str) -> Option<Arc<Unit>> {
-        locked(&self.units).get(id).cloned()
-    }
-
-    pub fn all(&self) -> Vec<Arc<Unit>> {
-        locked(&self.units).values().cloned().collect()
-    }
-
-    fn find_or_add(self: &Arc<Self>, id: &str, record: impl FnOnce() -> Record) -> Arc<Unit> {
-        let mut units = locked(&self.units);
-        Arc::clone(units.entry(id.to_owned()).or_insert_with(|| {
-            let places = (UnitFolder::new(&self.root, id), self.ledger.clone());
-            let unit = Arc::new(Unit::new(id, record(), places, self.changes.clone()));
-            let (shared, kept) = (Arc::clone(self), Arc::clone(&unit));
-            self.tasks.spawn(async move { kept.closed.run_until_cancelled(keeper::keep(&shared.api, &kept)).await });
-            unit
-        }))
-    }
-
-    /// Waits for the unit's turn. If it is removed meanwhile, the id stands for a new one.
-    async fn take_turn(self: &Arc<Self>, id: &str) -> (Arc<Unit>, OwnedMutexGuard<()>) {
-        loop {
-            let unit = self.find_or_add(id, Record::unused);
-            let turn = Arc::clone(&unit.turn).lock_owned().await;
-            if !unit.closed.is_cancelled() {
-                return (unit, turn);
-            }
-        }
-    }
 }
 
 impl PodRuntime {
@@ -137,7 +91,7 @@ impl Runtime for PodRuntime {
     async fn ensure(&self, id: &str, spec: &UnitSpec) -> Result<(), Error> {
         attempt("start", id, async {
             manifest::check(spec)?;
-            let (unit, _turn) = self.shared.take_turn(id).await;
+            let (unit, _turn) = self.shared.lock_unit(id).await;
             Ok(start::start(&self.shared, &unit, spec).await?)
         })
         .await
@@ -160,7 +114,7 @@ impl Runtime for PodRuntime {
     async fn stop(&self, id: &str, grace: Duration) -> Result<(), Error> {
         attempt("stop", id, async {
             let seconds = grace.as_secs().saturating_add((grace.subsec_nanos() > 0).into());
-            let (unit, _turn) = self.shared.take_turn(id).await;
+            let (unit, _turn) = self.shared.lock_unit(id).await;
             unit.record_stop(seconds.clamp(SHORTEST_GRACE, LONGEST_GRACE)).await
         })
         .await
@@ -169,7 +123,7 @@ impl Runtime for PodRuntime {
     async fn remove(&self, id: &str) -> Result<(), Error> {
         attempt("remove", id, async {
             let Some(unit) = self.shared.find(id) else { return Ok(()) };
-            let turn = Arc::clone(&unit.turn).lock_owned().await;
+            let lock = Arc::clone(&unit.lock).lock_owned().await;
             if unit.closed.is_cancelled() {
                 return Ok(());
             }
@@ -179,7 +133,7 @@ impl Runtime for PodRuntime {
                 folder.delete()?;
                 locked(&shared.units).remove(&unit.id);
                 unit.closed.cancel();
-                drop(turn);
+                drop(lock);
                 unit.announce();
                 Ok(())
             })

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use hearth_runtime::{UnitSpec, pod};
 use serde_json::Value;
 
-use crate::api::{Backoff, Kind};
-use crate::manifest::{self, Manifests};
-use crate::object::Object;
-use crate::runtime::Shared;
+use crate::kubernetes::api::{Backoff, Kind};
+use crate::kubernetes::manifest::{self, Manifests};
+use crate::kubernetes::object::Object;
+use crate::shared::Shared;
 use crate::status::Outcome;
 use crate::unit::Unit;
 use crate::{Error, SERVICE_ACCOUNT};
@@ -16,7 +16,7 @@ use crate::{Error, SERVICE_ACCOUNT};
 /// With the pauses between them, about six seconds.
 const ACCOUNT_ATTEMPTS: usize = 6;
 
-/// The caller has the unit's turn.
+/// The caller has the unit's lock.
 pub async fn start(shared: &Shared, unit: &Arc<Unit>, spec: &UnitSpec) -> Result<(), Error> {
     let record = unit.snapshot().record;
     if record.uid.is_some() || record.outcome.is_some() {

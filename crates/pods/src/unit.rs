@@ -1,6 +1,6 @@
 //! A unit in memory: its record, and the latest sight of its pod.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::io;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -9,19 +9,40 @@ use tokio::sync::{Notify, broadcast, watch};
 use tokio_util::sync::CancellationToken;
 
 use crate::Ledger;
-use crate::folder::{Record, UnitFolder};
-use crate::handover::Unpublished;
-use crate::object::Object;
+use crate::folder::{Cursor, Record, UnitFolder};
+use crate::kubernetes::object::Object;
 use crate::status::{self, Ending, Outcome, Phase, STOPPED_FIRST};
 
 /// The shortest grace that waits for the node. With 0, Kubernetes forgets a pod whose processes may still run.
 pub const SHORTEST_GRACE: u64 = 1;
+/// With more, publishing is far behind, and the oldest goes. A successor then repeats more of the log.
+const MAX_UNPUBLISHED: usize = 1024;
+
+/// The cursor after each write to the output that has not been published yet.
+#[derive(Default)]
+pub struct Unpublished(Mutex<VecDeque<Cursor>>);
+
+impl Unpublished {
+    pub fn add(&self, cursor: Cursor) {
+        let mut cursors = locked(&self.0);
+        if cursors.len() == MAX_UNPUBLISHED {
+            cursors.pop_front();
+        }
+        cursors.push_back(cursor);
+    }
+
+    pub fn take_last_within(&self, len: u64) -> Option<Cursor> {
+        let mut cursors = locked(&self.0);
+        let count = cursors.partition_point(|cursor| cursor.len <= len);
+        cursors.drain(..count).next_back()
+    }
+}
 
 pub struct Unit {
     pub id: String,
     pub state: watch::Sender<State>,
     /// Held by whoever starts, stops or removes the unit.
-    pub turn: Arc<tokio::sync::Mutex<()>>,
+    pub lock: Arc<tokio::sync::Mutex<()>>,
     /// Cancelled once the unit is removed or its runtime is dropped. Nothing writes to its folder after that.
     pub closed: CancellationToken,
     pub has_new_output: Notify,
@@ -84,7 +105,7 @@ impl Unit {
         Self {
             id: id.to_owned(),
             state: watch::Sender::new(State { record, pod: None, misses: 0, has_vanished: false }),
-            turn: Arc::default(),
+            lock: Arc::default(),
             has_new_output: Notify::new(),
             unpublished: Unpublished::default(),
             closed: CancellationToken::new(),

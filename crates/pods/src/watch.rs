@@ -8,14 +8,11 @@ use hearth_runtime::pod::{self, UNIT_LABEL};
 use kube::api::WatchEvent;
 use tokio::time::timeout;
 
-use crate::api::{Backoff, Kind, WATCH_SILENCE};
-use crate::object::{Object, RUNTIME_LABEL};
-use crate::runtime::Shared;
+use crate::kubernetes::api::{Backoff, Kind, WATCH_SILENCE};
+use crate::kubernetes::object::{Object, RUNTIME_LABEL};
+use crate::shared::Shared;
 use crate::unit::Unit;
 use crate::{Error, remove};
-
-/// Whether the units' pods are current. `None` until the first list has been tried.
-pub type Health = Option<Result<(), Error>>;
 
 pub async fn watch(shared: &Arc<Shared>) {
     let selector = format!("{RUNTIME_LABEL}={}", shared.identity);

@@ -5,7 +5,7 @@ use std::io;
 
 use axum::body::Body;
 use axum::response::IntoResponse;
-use http::{Response, StatusCode};
+use http::{Method, Response, StatusCode};
 use serde_json::json;
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
@@ -14,26 +14,67 @@ pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {
-    status: StatusCode,
-    reason: &'static str,
+    kind: ErrorKind,
     message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum ErrorKind {
+    Invalid,
+    Required,
+    Unserved,
+    Forbidden,
+    NotFound,
+    NoSuchBucket,
+    NotModified,
+    Timeout,
+    Conflict,
+    PreconditionFailed,
+    TooLarge,
+    RangeNotSatisfiable,
+    Internal,
+    Unavailable,
+}
+
+impl ErrorKind {
+    /// The status, the JSON API's reason and the XML API's code.
+    fn on_the_wire(self) -> (StatusCode, &'static str, &'static str) {
+        match self {
+            Self::Invalid => (StatusCode::BAD_REQUEST, "invalid", "InvalidArgument"),
+            Self::Required => (StatusCode::BAD_REQUEST, "required", "InvalidArgument"),
+            Self::Unserved => (StatusCode::BAD_REQUEST, "notImplemented", "NotImplemented"),
+            Self::Forbidden => (StatusCode::FORBIDDEN, "forbidden", "AccessDenied"),
+            Self::NotFound => (StatusCode::NOT_FOUND, "notFound", "NoSuchKey"),
+            Self::NoSuchBucket => (StatusCode::NOT_FOUND, "notFound", "NoSuchBucket"),
+            Self::NotModified => (StatusCode::NOT_MODIFIED, "notModified", "InvalidArgument"),
+            Self::Timeout => (StatusCode::REQUEST_TIMEOUT, "requestTimeout", "InvalidArgument"),
+            Self::Conflict => (StatusCode::CONFLICT, "conflict", "InvalidArgument"),
+            Self::PreconditionFailed => (StatusCode::PRECONDITION_FAILED, "conditionNotMet", "PreconditionFailed"),
+            Self::TooLarge => (StatusCode::PAYLOAD_TOO_LARGE, "uploadTooLarge", "InvalidArgument"),
+            Self::RangeNotSatisfiable => {
+                (StatusCode::RANGE_NOT_SATISFIABLE, "requestedRangeNotSatisfiable", "InvalidRange")
+            }
+            Self::Internal => (StatusCode::INTERNAL_SERVER_ERROR, "backendError", "InternalError"),
+            Self::Unavailable => (StatusCode::SERVICE_UNAVAILABLE, "backendError", "ServiceUnavailable"),
+        }
+    }
 }
 
 impl Error {
     pub fn status(&self) -> StatusCode {
-        self.status
+        self.kind.on_the_wire().0
     }
 
-    pub(crate) fn new(status: StatusCode, reason: &'static str, message: impl Display) -> Self {
-        Self { status, reason, message: message.to_string() }
+    pub(crate) fn new(kind: ErrorKind, message: impl Display) -> Self {
+        Self { kind, message: message.to_string() }
     }
 
     pub(crate) fn invalid(message: impl Display) -> Self {
-        Self::new(StatusCode::BAD_REQUEST, "invalid", message)
+        Self::new(ErrorKind::Invalid, message)
     }
 
     pub(crate) fn required(field: &str) -> Self {
-        Self::new(StatusCode::BAD_REQUEST, "required", format!("{field} is required."))
+        Self::new(ErrorKind::Required, format!("{field} is required."))
     }
 
     /// For a setting that would mislead if it were accepted and ignored.
@@ -44,37 +85,45 @@ impl Error {
     /// For a route. Not 404, which means that an object is absent, and not 501, which Google's storage clients retry:
     /// Go's without end.
     pub(crate) fn unserved(message: impl Display) -> Self {
-        Self::new(StatusCode::BAD_REQUEST, "notImplemented", message)
+        Self::new(ErrorKind::Unserved, message)
     }
 
     pub(crate) fn forbidden(message: impl Display) -> Self {
-        Self::new(StatusCode::FORBIDDEN, "forbidden", message)
+        Self::new(ErrorKind::Forbidden, message)
     }
 
     pub(crate) fn not_found(message: impl Display) -> Self {
-        Self::new(StatusCode::NOT_FOUND, "notFound", message)
+        Self::new(ErrorKind::NotFound, message)
     }
 
     pub(crate) fn conflict(message: impl Display) -> Self {
-        Self::new(StatusCode::CONFLICT, "conflict", message)
+        Self::new(ErrorKind::Conflict, message)
     }
 
     pub(crate) fn too_large(what: &str, limit: impl Display) -> Self {
-        Self::new(StatusCode::PAYLOAD_TOO_LARGE, "uploadTooLarge", format!("{what} is larger than {limit} bytes."))
+        Self::new(ErrorKind::TooLarge, format!("{what} is larger than {limit} bytes."))
     }
 
     pub(crate) fn internal(cause: impl Display) -> Self {
-        Self::new(StatusCode::INTERNAL_SERVER_ERROR, "backendError", format!("Storage failed: {cause}"))
+        Self::new(ErrorKind::Internal, format!("Storage failed: {cause}"))
     }
 
     /// For a failure that can pass. Google's clients retry it.
     pub(crate) fn unavailable(message: impl Display) -> Self {
-        Self::new(StatusCode::SERVICE_UNAVAILABLE, "backendError", message)
+        Self::new(ErrorKind::Unavailable, message)
+    }
+
+    /// Logs a failure of the server's own. The query stays out, since an upload's id is its credential.
+    pub(crate) fn log(&self, method: &Method, path: &str) {
+        match self.kind {
+            ErrorKind::Internal => tracing::error!(%method, path, "{self}"),
+            ErrorKind::Unavailable => tracing::warn!(%method, path, "{self}"),
+            _ => {}
+        }
     }
 
     pub(crate) fn into_response(self) -> Response<Body> {
-        self.log();
-        let Self { status, reason, message } = self;
+        let ((status, reason, _), message) = (self.kind.on_the_wire(), self.message);
         if status == StatusCode::NOT_MODIFIED {
             return status.into_response();
         }
@@ -84,32 +133,13 @@ impl Error {
     }
 
     pub(crate) fn into_xml(self) -> Response<Body> {
-        self.log();
-        let code = match (self.status.as_u16(), self.reason) {
-            (_, "notImplemented") => "NotImplemented",
-            (_, "noSuchBucket") => "NoSuchBucket",
-            (403, _) => "AccessDenied",
-            (404, _) => "NoSuchKey",
-            (412, _) => "PreconditionFailed",
-            (416, _) => "InvalidRange",
-            (503, _) => "ServiceUnavailable",
-            (500.., _) => "InternalError",
-            _ => "InvalidArgument",
-        };
+        let (status, _, code) = self.kind.on_the_wire();
         let message = self.message.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
         // XML has no way to write most control characters, and an object's name may hold them.
         let message = message.replace(char::is_control, "\u{fffd}");
         let error = format!("<Error><Code>{code}</Code><Message>{message}</Message></Error>");
         let document = format!("<?xml version='1.0' encoding='UTF-8'?>{error}");
-        (self.status, [("content-type", "application/xml; charset=UTF-8")], document).into_response()
-    }
-
-    fn log(&self) {
-        if self.status == StatusCode::INTERNAL_SERVER_ERROR {
-            tracing::error!("{self}");
-        } else if self.status == StatusCode::SERVICE_UNAVAILABLE {
-            tracing::warn!("{self}");
-        }
+        (status, [("content-type", "application/xml; charset=UTF-8")], document).into_response()
     }
 }
 

@@ -7,6 +7,7 @@
 mod backend;
 mod document;
 mod error;
+mod file_identity;
 mod postgres;
 mod select;
 mod sqlite;
@@ -14,13 +15,14 @@ mod sqlite;
 use std::path::Path;
 use std::sync::Arc;
 
+use futures::future::BoxFuture;
 use tokio::sync::{broadcast, mpsc};
 
 pub use backend::Backend;
 pub use document::{Document, Key, Order, Query, TagRange, Write};
 pub use error::Error;
+pub use file_identity::FileIdentity;
 pub use postgres::PostgresAddress;
-pub use sqlite::file_identity;
 pub use sqlite::migrations::FORMAT_VERSION;
 
 const UNREAD_CHANGES: usize = 4096;
@@ -31,10 +33,10 @@ const UNREAD_DOCUMENTS: usize = 64;
 pub struct Store {
     database: Arc<dyn Backend>,
     changes: broadcast::Sender<Key>,
-    rider: Option<Rider>,
+    hook: Option<CommitHook>,
 }
 
-type Rider = Arc<dyn Fn(&[Write]) -> Vec<Write> + Send + Sync>;
+type CommitHook = Arc<dyn Fn(&[Write]) -> Vec<Write> + Send + Sync>;
 
 impl Store {
     /// Opens or creates the SQLite file, and migrates it forward.
@@ -44,9 +46,12 @@ impl Store {
     }
 
     /// Makes Hearth's tables in a PostgreSQL database, or migrates them forward.
-    pub async fn connect(address: &PostgresAddress) -> Result<Self, Error> {
-        let changes = broadcast::Sender::new(UNREAD_CHANGES);
-        Ok(Self::over(Arc::new(postgres::Postgres::connect(address, changes.clone()).await?), changes))
+    /// Boxed, so that the connections' tasks are compiled here and not in the binary's crate, which is not optimised.
+    pub fn connect(address: &PostgresAddress) -> BoxFuture<'_, Result<Self, Error>> {
+        Box::pin(async {
+            let changes = broadcast::Sender::new(UNREAD_CHANGES);
+            Ok(Self::over(Arc::new(postgres::Postgres::connect(address, changes.clone()).await?), changes))
+        })
     }
 
     /// The format of a SQLite file that is sound, or 0 for one with no tables yet. Nothing is written.
@@ -61,16 +66,16 @@ impl Store {
 
     /// `changes` is where the back end announces them.
     pub fn over(database: Arc<dyn Backend>, changes: broadcast::Sender<Key>) -> Self {
-        Self { database, changes, rider: None }
+        Self { database, changes, hook: None }
     }
 
-    /// A handle whose every commit also has the writes that `rider` gives for it, such as a fence or an audit record.
+    /// A handle whose every commit also has the writes that `hook` gives for it, such as a fence or an audit record.
     #[must_use]
-    pub fn with_rider(&self, rider: impl Fn(&[Write]) -> Vec<Write> + Send + Sync + 'static) -> Self {
-        let earlier = self.rider.clone();
+    pub fn with_commit_hook(&self, hook: impl Fn(&[Write]) -> Vec<Write> + Send + Sync + 'static) -> Self {
+        let earlier = self.hook.clone();
         let both =
-            move |writes: &[Write]| earlier.iter().flat_map(|earlier| earlier(writes)).chain(rider(writes)).collect();
-        Self { rider: Some(Arc::new(both)), ..self.clone() }
+            move |writes: &[Write]| earlier.iter().flat_map(|earlier| earlier(writes)).chain(hook(writes)).collect();
+        Self { hook: Some(Arc::new(both)), ..self.clone() }
     }
 
     pub async fn get(&self, kind: &str, name: &str) -> Result<Option<Document>, Error> {
@@ -105,8 +110,8 @@ impl Store {
     /// Applies all the writes or none, and returns the version that the written documents now have. After any error
     /// but a conflict, it is not known which.
     pub async fn commit(&self, writes: Vec<Write>) -> Result<i64, Error> {
-        let writes = match &self.rider {
-            Some(rider) => rider(&writes).into_iter().chain(writes).collect(),
+        let writes = match &self.hook {
+            Some(hook) => hook(&writes).into_iter().chain(writes).collect(),
             None => writes,
         };
         self.database.commit(writes).await

@@ -24,7 +24,7 @@ pub fn parse_template(text: &str) -> Result<WorkflowTemplate, String> {
 pub fn check(text: &str) {
     // The end of a file that lacks a last line break counts as one more line.
     let last_line = text.split(['\r', '\n']).count() + 1;
-    let is_placed = |remark: &Remark| remark.place.line <= last_line && !remark.text.is_empty();
+    let is_placed = |remark: &Remark| remark.position.line <= last_line && !remark.text.is_empty();
     match read(text) {
         Ok(manifests) => {
             assert!(manifests.notices().iter().all(is_placed));

@@ -6,7 +6,7 @@ use futures::FutureExt;
 use http::HeaderMap;
 
 use crate::Result;
-use crate::body::{Incoming, Source};
+use crate::backend::stream::{Incoming, Source};
 use crate::multipart::Multipart;
 
 pub fn parse(content_type: &str, body: &[u8], chunk_bytes: usize) -> Result<Vec<(HeaderMap, Vec<u8>)>> {

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::export::{View, encode};
+use super::kinds::schema::{Field, Role, Shape};
 use super::kinds::{Same, Update, is_among};
-use super::schema::{Field, Role, Shape};
 use super::{Kind, Manifest, ownership, tree};
 
 /// One field, with its values as a manifest writes them. Null is absent.

@@ -9,7 +9,7 @@ pub(super) const MAX_MISTAKES: usize = 1000;
 
 /// A line of a file, counted from 1. It is 0 for the file as a whole.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Place {
+pub struct Position {
     pub file: String,
     pub line: usize,
 }
@@ -17,7 +17,7 @@ pub struct Place {
 /// A mistake in a file, or a notice about one.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Remark {
-    pub place: Place,
+    pub position: Position,
     pub text: String,
 }
 
@@ -35,13 +35,13 @@ pub enum Error {
 
 pub type Result<T> = std::result::Result<T, Error>;
 
-impl Place {
+impl Position {
     pub(super) fn remark(&self, line: usize, text: impl Into<String>) -> Remark {
-        Remark { place: Self { file: self.file.clone(), line }, text: text.into() }
+        Remark { position: Self { file: self.file.clone(), line }, text: text.into() }
     }
 }
 
-impl fmt::Display for Place {
+impl fmt::Display for Position {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.line == 0 { out.write_str(&self.file) } else { write!(out, "{}:{}", self.file, self.line) }
     }
@@ -49,7 +49,7 @@ impl fmt::Display for Place {
 
 impl fmt::Display for Remark {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{}: {}", self.place, self.text)
+        write!(out, "{}: {}", self.position, self.text)
     }
 }
 

@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 
 use super::diff::number;
 use super::kinds::is_among;
-use super::schema::{Role, Shape};
+use super::kinds::schema::{Role, Shape};
 use super::{Error, Id, Result, ownership, tree};
 
 /// A resource as the server has it.

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::Kind;
-use super::schema::{Role, Shape};
+use super::kinds::schema::{Role, Shape};
 
 /// A draft-07 schema that checks the documents of these kinds, and lets others pass. It has each field's usual name.
 pub fn json_schema(kinds: &[&Kind]) -> Value {

@@ -27,38 +27,29 @@
 //!
 //! [`Resources`] has the calls. `examples/declarative.rs` makes each of them against a running server.
 
-mod apply;
-mod decode;
 mod diff;
 mod error;
 mod export;
 mod id;
 mod json_schema;
 mod kinds;
-mod manifest;
-mod order;
+mod manifests;
 mod ownership;
-mod plan;
-mod preflight;
-mod references;
+mod planning;
 mod resources;
-mod schedule;
-mod schema;
 mod tree;
-mod yaml;
 
-pub use apply::Event;
 pub use diff::Change;
-pub use error::{Error, Place, Remark, Result};
+pub use error::{Error, Position, Remark, Result};
 pub use export::{Resource, to_yaml};
 use hearth_aip::spelling::suggestion;
 pub use id::{Id, Scope};
 pub use json_schema::json_schema;
 pub use kinds::Kind;
-pub use manifest::{Manifest, Manifests};
-pub use plan::{Action, Plan, Step};
+pub use kinds::schema::Mapping;
+pub use manifests::{Manifest, Manifests};
+pub use planning::{Action, Event, Plan, Step};
 pub use resources::Resources;
-pub use schema::Mapping;
 
 #[cfg(test)]
 fn seeded() -> proptest::test_runner::Config {

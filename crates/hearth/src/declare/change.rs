@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use clap::Args;
 use hearth_client::declarative::{Action, Id, Kind};
 
-use super::Target;
+use super::ServerOptions;
 use super::show::{self, Progress};
 use crate::folders::Folders;
 use crate::say;
@@ -21,7 +21,7 @@ pub struct Files {
     #[arg(short, long = "file", value_name = "PATH", required = true, num_args = 1..)]
     files: Vec<PathBuf>,
     #[command(flatten)]
-    target: Target,
+    server: ServerOptions,
 }
 
 #[derive(Args)]
@@ -60,20 +60,20 @@ pub struct DeleteOptions {
     #[arg(short, long = "file", value_name = "PATH", num_args = 1..)]
     files: Vec<PathBuf>,
     #[command(flatten)]
-    target: Target,
+    server: ServerOptions,
 }
 
 pub async fn plan(folders: &Folders, options: PlanOptions) -> Result<ExitCode> {
-    let Files { files, target } = &options.input;
-    let manifests = target.read(files)?;
-    let plan = target.connect(folders).await?.plan(&manifests).await?;
+    let Files { files, server } = &options.input;
+    let manifests = server.read(files)?;
+    let plan = server.connect(folders).await?.plan(&manifests).await?;
     show::plan(&plan)?;
     Ok(if options.detailed_exitcode && plan.has_changes() { HAS_CHANGES.into() } else { ExitCode::SUCCESS })
 }
 
 pub async fn apply(folders: &Folders, options: ApplyOptions) -> Result<()> {
-    let Files { files, target } = &options.input;
-    let (manifests, resources) = (target.read(files)?, target.connect(folders).await?);
+    let Files { files, server } = &options.input;
+    let (manifests, resources) = (server.read(files)?, server.connect(folders).await?);
     let plan = resources.plan(&manifests).await?;
     show::plan(&plan)?;
     if plan.count(Action::Replace) > 0 && !options.yes {
@@ -93,16 +93,16 @@ fn confirm() -> Result<()> {
 }
 
 pub async fn delete(folders: &Folders, options: DeleteOptions) -> Result<()> {
-    let DeleteOptions { kind, ids, all, force, files, target } = options;
-    let (progress, scope) = (Progress::default(), target.scope());
+    let DeleteOptions { kind, ids, all, force, files, server } = options;
+    let (progress, scope) = (Progress::default(), server.scope());
     let show = |id: &Id, event| progress.show(id, event);
     let Some(kind) = kind else {
-        let (manifests, resources) = (target.read(&files)?, target.connect(folders).await?);
+        let (manifests, resources) = (server.read(&files)?, server.connect(folders).await?);
         let plan = resources.plan_deletion(&manifests).await?;
         show::plan(&plan)?;
         return Ok(resources.apply(&plan, &show).await?);
     };
-    let resources = target.connect(folders).await?;
+    let resources = server.connect(folders).await?;
     if all {
         let count = resources.delete_all(kind, &scope, force, &show).await?;
         say(format_args!("Deleted {count}."));

@@ -19,7 +19,7 @@ use crate::{LocationOptions, say};
 
 /// Which server, and where in it.
 #[derive(Args)]
-pub struct Target {
+pub struct ServerOptions {
     /// The server, or https://dataproc.googleapis.com for Google's [default: HEARTH_ENDPOINT, or the running one]
     #[arg(long, value_name = "URL")]
     endpoint: Option<String>,
@@ -30,7 +30,7 @@ pub struct Target {
     location: LocationOptions,
 }
 
-impl Target {
+impl ServerOptions {
     fn scope(&self) -> Scope {
         Scope::new(&self.location.project, &self.location.region)
     }

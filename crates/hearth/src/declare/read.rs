@@ -7,7 +7,7 @@ use clap::{Args, ValueEnum};
 use hearth_client::declarative::{Id, Kind, Resource, Resources, Scope, json_schema, to_yaml};
 use serde_json::json;
 
-use super::{Target, show};
+use super::{ServerOptions, show};
 use crate::folders::Folders;
 
 #[derive(Args)]
@@ -21,7 +21,7 @@ pub struct GetOptions {
     #[arg(short, long, value_enum, default_value_t = Format::Table)]
     output: Format,
     #[command(flatten)]
-    target: Target,
+    server: ServerOptions,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -40,11 +40,11 @@ pub struct ImportOptions {
     #[arg(value_name = "ID", required = true)]
     ids: Vec<String>,
     #[command(flatten)]
-    target: Target,
+    server: ServerOptions,
 }
 
 pub async fn get(folders: &Folders, options: GetOptions) -> Result<()> {
-    let (resources, scope, mut found) = (options.target.connect(folders).await?, options.target.scope(), Vec::new());
+    let (resources, scope, mut found) = (options.server.connect(folders).await?, options.server.scope(), Vec::new());
     for kind in Kind::ALL.into_iter().filter(|kind| options.kind.is_none_or(|chosen| chosen == *kind)) {
         found.extend(match options.ids.is_empty() {
             true => resources.list(kind, &scope).await?,
@@ -62,8 +62,8 @@ pub async fn get(folders: &Folders, options: GetOptions) -> Result<()> {
 }
 
 pub async fn import(folders: &Folders, options: ImportOptions) -> Result<()> {
-    let resources = options.target.connect(folders).await?;
-    let found = named(&resources, options.kind, &options.ids, &options.target.scope()).await?;
+    let resources = options.server.connect(folders).await?;
+    let found = named(&resources, options.kind, &options.ids, &options.server.scope()).await?;
     Ok(stdout().write_all(to_yaml(&found.iter().map(Resource::manifest).collect::<Vec<_>>())?.as_bytes())?)
 }
 

@@ -22,7 +22,7 @@ const GIB: u64 = 1 << 30;
 /// With less, the store's next commits fail.
 const LEAST_ROOM: u64 = 16 << 20;
 const ENGINE_ROOM: u64 = 4 * GIB;
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 
 /// The room in a folder, or in the nearest above it that exists, if this user can write and lock a file there.
 fn room(folder: &Path) -> io::Result<(u64, rustix::fs::StatVfs)> {
@@ -127,7 +127,7 @@ pub async fn server(folders: &Folders) -> Finding {
         let (endpoint, token) = folders.running_server().await?;
         let request =
             ListOperationsRequest { name: "projects/local/regions/global/operations".into(), ..Default::default() };
-        match tokio::time::timeout(PATIENCE, Client::new(&endpoint, &token)?.call(ListOperations, &request)).await? {
+        match tokio::time::timeout(TIMEOUT, Client::new(&endpoint, &token)?.call(ListOperations, &request)).await? {
             // A named token is known, whether or not it has this project.
             Ok(_) | Err(hearth_client::Error::Refused { status: 403, .. }) => anyhow::Ok(endpoint),
             Err(error) => Err(anyhow::Error::new(error).context(endpoint)),

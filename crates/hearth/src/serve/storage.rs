@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
-use hearth_storage::{MountedBucket, Place, Places, Storage};
+use hearth_storage::{MountedBucket, Storage, StorageOptions, StorageUri};
 use hearth_store::Store;
 
 use crate::folders::Folders;
@@ -32,17 +32,17 @@ impl Options {
     pub async fn open(&self, store: Store, folders: &Folders) -> Result<Storage> {
         let folder = folders.private_folder("storage")?;
         let objects = self.objects.as_deref().filter(|place| !place.is_empty()).map(str::parse);
-        let places = Places {
+        let options = StorageOptions {
             objects: objects.transpose().context("--objects is not valid")?,
             buckets: self.buckets.iter().map(|text| mounted(text, folders)).collect::<Result<_>>()?,
         };
-        Ok(Storage::open_with(store, &folder, &places).await?)
+        Ok(Storage::open_with(store, &folder, &options).await?)
     }
 }
 
 fn mounted(text: &str, folders: &Folders) -> Result<MountedBucket> {
     let bucket: MountedBucket = text.parse().context("--bucket is not valid")?;
-    if let Place::Folder(folder) = &bucket.place
+    if let StorageUri::Folder(folder) = &bucket.uri
         && let Ok(folder) = folder.canonicalize()
     {
         let state = folders.data.canonicalize()?;

@@ -3,7 +3,7 @@
 use hearth_runtime::{Exit, Observation};
 use serde::{Deserialize, Serialize};
 
-use crate::object::{Container, Detail, Object};
+use crate::kubernetes::object::{Container, Detail, Object};
 
 pub const STOPPED_FIRST: &str = "stopped before it started";
 /// The kubelet makes up an exit code, with this reason, for a container that it cannot find or never made.

@@ -10,38 +10,38 @@ use sha2::{Digest, Sha256};
 use tokio::fs::File;
 use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
 
-use super::{
+use super::format::{
     BLOCK_BYTES, Counts, END, FORMAT, HEADER, Header, LEFT_OUT, Line, MAX_HELD_BYTES, ending, is_file_name, padding,
-    tree,
 };
-use crate::appender::BUFFER_BYTES;
-use crate::catalog::{Catalog, OBJECTS, Object, Stored};
-use crate::ownership::Stage;
-use crate::{Error, Result, Storage, horizon};
+use super::tree;
+use crate::backend::blob_id;
+use crate::backend::stream::BUFFER_BYTES;
+use crate::catalog::Catalog;
+use crate::catalog::ownership::{self, Stage};
+use crate::error::{Error, Result};
+use crate::model::kinds::OBJECTS;
+use crate::model::records::Stored;
+use crate::model::resources::Object;
+use crate::repository::Repository;
 
-type Files = Vec<(String, Vec<u8>)>;
+pub(crate) type Files = Vec<(String, Vec<u8>)>;
 
-impl Storage {
-    /// Reads the whole backup, writes nothing, and returns its small files.
-    pub async fn check_backup(path: &Path) -> Result<Files, Error> {
-        Archive::open(path).await?.read(None).await
-    }
+pub(crate) async fn check_backup(path: &Path) -> Result<Files> {
+    Archive::open(path).await?.read(None).await
+}
 
-    /// Loads a backup into a new database and place, and its tree into the empty folder `tree`. Damage shows only as it
-    /// is read, so check the backup first: after a restore that stops half way, the database is refused.
-    pub async fn restore(&self, path: &Path, tree: &Path) -> Result<(), Error> {
-        let catalog = self.own_catalog();
-        let archive = Archive::open(path).await?;
-        let mut present = catalog.store.snapshot();
-        while let Some(document) = present.recv().await.transpose()? {
-            if !LEFT_OUT.contains(&document.kind.as_str()) {
-                return Err(Error::invalid("the database is in use already; restore into an empty one"));
-            }
+pub(crate) async fn restore(repository: &Repository, path: &Path, tree: &Path) -> Result<()> {
+    let catalog = repository.own_catalog();
+    let archive = Archive::open(path).await?;
+    let mut present = catalog.store.snapshot();
+    while let Some(document) = present.recv().await.transpose()? {
+        if !LEFT_OUT.contains(&document.kind.as_str()) {
+            return Err(Error::invalid("the database is in use already; restore into an empty one"));
         }
-        catalog.set_stage(Stage::Restoring).await?;
-        archive.read(Some((&catalog, tree))).await?;
-        catalog.set_stage(Stage::Settled).await
     }
+    ownership::set_stage(&catalog, Stage::Restoring).await?;
+    archive.read(Some((&catalog, tree))).await?;
+    ownership::set_stage(&catalog, Stage::Settled).await
 }
 
 struct Archive {
@@ -79,8 +79,8 @@ impl Archive {
     }
 
     /// Documents come before their blobs, so a sweep beside a restore finds no orphan.
-    async fn read(mut self, target: Option<(&Catalog, &Path)>) -> Result<Files> {
-        let ((target, folder), mut layout) = (target.unzip(), tree::Layout::default());
+    async fn read(mut self, into: Option<(&Catalog, &Path)>) -> Result<Files> {
+        let ((into, folder), mut layout) = (into.unzip(), tree::Layout::default());
         let (mut counts, mut files, mut awaited) = (Counts::default(), Vec::new(), HashMap::new());
         let mut room = MAX_HELD_BYTES;
         loop {
@@ -102,12 +102,12 @@ impl Archive {
                 Some(("documents", name)) if is_file_name(name) => {
                     let documents = documents(&self.content(&head, MAX_HELD_BYTES).await?, &mut awaited)?;
                     counts.documents += documents.len() as u64;
-                    if let Some(catalog) = target {
+                    if let Some(catalog) = into {
                         catalog.store.load(documents).await?;
                     }
                 }
                 Some(("blobs", id)) if awaited.remove(id) == Some(head.size) => {
-                    self.blob(id, head.size, target).await?;
+                    self.blob(id, head.size, into).await?;
                     counts.blobs += 1;
                 }
                 None if head.name == END => {
@@ -156,8 +156,8 @@ impl Archive {
         Ok(content)
     }
 
-    async fn blob(&mut self, id: &str, size: u64, target: Option<&Catalog>) -> Result<()> {
-        let mut sink = match target {
+    async fn blob(&mut self, id: &str, size: u64, into: Option<&Catalog>) -> Result<()> {
+        let mut sink = match into {
             Some(catalog) => Some(catalog.blobs.create(id).await?),
             None => None,
         };
@@ -173,9 +173,9 @@ impl Archive {
         self.fill(&mut vec![0; padding(size)]).await
     }
 
-    async fn member(&mut self, head: &Head, target: Option<PathBuf>) -> Result<()> {
-        let mut file = match target {
-            Some(target) => tree::create(&target, head.block.entry_type().is_dir()).await?,
+    async fn member(&mut self, head: &Head, into: Option<PathBuf>) -> Result<()> {
+        let mut file = match into {
+            Some(into) => tree::create(&into, head.block.entry_type().is_dir()).await?,
             None => None,
         };
         let mut left = head.size;
@@ -214,7 +214,7 @@ fn documents(lines: &[u8], awaited: &mut HashMap<String, u64>) -> Result<Vec<Doc
         let Line(document) = line.map_err(|_| damaged("a document cannot be read"))?;
         let is_sound = match document.kind.as_str() {
             OBJECTS => Stored::<Object>::read(&document).is_ok_and(|object| {
-                horizon::begun(&object.blob).is_some()
+                blob_id::begun(&object.blob).is_some()
                     && awaited
                         .insert(object.blob.clone(), object.content.size)
                         .is_none_or(|it| it == object.content.size)

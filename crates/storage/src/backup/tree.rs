@@ -13,7 +13,7 @@ use tar::EntryType;
 use tokio::fs::{self, DirBuilder, File};
 use tokio::io::AsyncWriteExt;
 
-use super::unnamed_head;
+use super::format::unnamed_head;
 
 pub(super) const NAME: &str = "clusters";
 pub(super) const MAX_PATH_BYTES: u64 = 4096;

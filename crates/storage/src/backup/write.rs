@@ -1,7 +1,7 @@
 //! Making a backup while servers go on writing.
 //!
-//! The hold is committed before the snapshot is taken, and a server looks for holds after the commit that frees a
-//! blob. So any blob that the snapshot names is freed by a commit that is followed by a sight of the hold.
+//! The pin is committed before the snapshot is taken, and a server looks for pins after the commit that frees a
+//! blob. So any blob that the snapshot names is freed by a commit that is followed by a sight of the pin.
 
 use std::collections::HashSet;
 use std::io;
@@ -15,53 +15,55 @@ use sha2::{Digest, Sha256};
 use tokio::io::AsyncReadExt;
 use tokio::sync::mpsc;
 
-use super::{
+use super::format::{
     Counts, FORMAT, HEADER, Header, LEFT_OUT, Line, MAX_FILE_NAME_BYTES, MAX_HELD_BYTES, ending, entry_head,
-    is_file_name, padding, tree,
+    is_file_name, padding,
 };
-use crate::appender::BUFFER_BYTES;
-use crate::catalog::{Catalog, OBJECTS, Object, Stored};
-use crate::holds::{self, Purpose};
-use crate::{Error, Result, Storage};
+use super::tree;
+use crate::backend::stream::BUFFER_BYTES;
+use crate::catalog::Catalog;
+use crate::catalog::pins::{self, Purpose};
+use crate::error::{Error, Result};
+use crate::model::kinds::OBJECTS;
+use crate::model::names;
+use crate::model::records::Stored;
+use crate::model::resources::Object;
+use crate::repository::Repository;
 
 const PIECES_AHEAD: usize = 4;
 const DOCUMENT_BYTES_PER_ENTRY: usize = 1 << 20;
 /// A reader that stops must not hold back removals for ever.
 const MAX_STALL: Duration = Duration::from_secs(600);
 
-impl Storage {
-    /// The backup's bytes. One that cannot be completed ends in an error, without its closing entry. `tree` is a folder
-    /// that nothing is added to or taken from, if it exists, and is dropped once it has been read.
-    pub fn back_up<T: AsRef<Path> + Send + Sync + 'static>(
-        &self,
-        files: Vec<(String, Vec<u8>)>,
-        tree: T,
-    ) -> impl Stream<Item = io::Result<Bytes>> + Send + use<T> {
-        let ((sender, receiver), catalog) = (mpsc::channel(PIECES_AHEAD), self.own_catalog());
-        let task = tokio::spawn(async move { hold_and_write(catalog, files, tree.as_ref(), sender).await });
-        futures::stream::try_unfold((receiver, task), |(mut receiver, task)| async move {
-            match receiver.recv().await {
-                Some(bytes) => Ok(Some((bytes, (receiver, task)))),
-                None => task.await?.map(|()| None).map_err(io::Error::other),
-            }
-        })
-    }
+pub(crate) fn back_up<T: AsRef<Path> + Send + Sync + 'static>(
+    repository: &Repository,
+    files: Vec<(String, Vec<u8>)>,
+    tree: T,
+) -> impl Stream<Item = io::Result<Bytes>> + Send + use<T> {
+    let ((sender, receiver), catalog) = (mpsc::channel(PIECES_AHEAD), repository.own_catalog());
+    let task = tokio::spawn(async move { pin_and_write(catalog, files, tree.as_ref(), sender).await });
+    futures::stream::try_unfold((receiver, task), |(mut receiver, task)| async move {
+        match receiver.recv().await {
+            Some(bytes) => Ok(Some((bytes, (receiver, task)))),
+            None => task.await?.map(|()| None).map_err(io::Error::other),
+        }
+    })
 }
 
-async fn hold_and_write(
+async fn pin_and_write(
     catalog: Catalog,
     files: Vec<(String, Vec<u8>)>,
     tree: &Path,
     sender: mpsc::Sender<Bytes>,
 ) -> Result<()> {
-    let hold = holds::new_id();
-    catalog.keep_hold(&hold, Purpose::Backup).await?;
+    let pin = names::new_id();
+    pins::keep(&catalog.store, &pin, Purpose::Backup).await?;
     let renew = async {
         loop {
-            tokio::time::sleep(holds::RENEWAL).await;
-            // If the hold lapses, a blob may go missing, and that fails the backup.
-            if let Err(error) = catalog.keep_hold(&hold, Purpose::Backup).await {
-                tracing::warn!(%error, "could not renew a backup's hold");
+            tokio::time::sleep(pins::RENEWAL).await;
+            // If the pin lapses, a blob may go missing, and that fails the backup.
+            if let Err(error) = pins::keep(&catalog.store, &pin, Purpose::Backup).await {
+                tracing::warn!(%error, "could not renew a backup's pin");
             }
         }
     };
@@ -70,8 +72,8 @@ async fn hold_and_write(
         written = archive.write(&catalog, files, tree) => written,
         never = renew => never,
     };
-    if let Err(error) = catalog.release_hold(&hold).await {
-        tracing::warn!(%error, "could not release a backup's hold, which will expire");
+    if let Err(error) = pins::release(&catalog.store, &pin).await {
+        tracing::warn!(%error, "could not release a backup's pin, which will expire");
     }
     written
 }

@@ -17,12 +17,11 @@ use rustix::fs::{self, AtFlags, Dir, FileType, Mode, OFlags, RenameFlags, Stat};
 use rustix::io::Errno;
 use uuid::Uuid;
 
-use super::{Entry, Row, Span, is_file_name};
-use crate::body::{self, Outgoing};
-use crate::{Error, Result, blobs};
+use super::entry::{Entry, ListRange, Row, TEMPORARY, is_file_name};
+use crate::backend::files;
+use crate::backend::stream::{self, Outgoing};
+use crate::error::{Error, Result};
 
-/// Starts the name of a file in the root that is still being written.
-pub(super) const TEMPORARY: &str = ".hearth-upload-";
 /// Another request may remove a folder as empty just before a file is put in it.
 const PLACING_ATTEMPTS: usize = 100;
 const FOLDER: OFlags = OFlags::RDONLY.union(OFlags::DIRECTORY).union(OFlags::CLOEXEC);
@@ -72,10 +71,10 @@ impl Folder {
             let is_same = is_file(&stat) && describe(&stat).identity == entry.identity;
             if is_same { Ok(File::from(file)) } else { Err(io::ErrorKind::NotFound.into()) }
         };
-        body::from_file(self.blocking(name, open).await?.into(), Some(range)).await
+        stream::from_file(self.blocking(name, open).await?.into(), Some(range)).await
     }
 
-    pub async fn list(&self, span: Span) -> io::Result<Vec<Row>> {
+    pub async fn list(&self, span: ListRange) -> io::Result<Vec<Row>> {
         self.blocking(split(&span.prefix.clone()).0, move |folder, start| {
             let mut rows = Vec::new();
             if start.is_empty() || is_file_name(start) {
@@ -86,8 +85,8 @@ impl Folder {
         .await
     }
 
-    fn walk(&self, name: &str, span: &Span, rows: &mut Vec<Row>) -> io::Result<()> {
-        let Span { prefix, from, is_shallow, limit } = span;
+    fn walk(&self, name: &str, span: &ListRange, rows: &mut Vec<Row>) -> io::Result<()> {
+        let ListRange { prefix, from, is_shallow, limit } = span;
         let Some(mut folder) = self.enter(name)? else { return Ok(()) };
         let mut names = children(&folder, name)?.collect::<io::Result<Vec<_>>>()?;
         if names.is_empty() && !name.is_empty() && name >= from.as_str() && name.starts_with(prefix) {
@@ -172,8 +171,8 @@ impl Folder {
     }
 
     pub async fn sweep(&self, before: Timestamp) -> io::Result<()> {
-        for name in blobs::file_names(&self.root).await?.iter().filter(|name| name.starts_with(TEMPORARY)) {
-            blobs::discard_if_older(&self.root.join(name), before).await;
+        for name in files::file_names(&self.root).await?.iter().filter(|name| name.starts_with(TEMPORARY)) {
+            files::discard_if_older(&self.root.join(name), before).await;
         }
         Ok(())
     }

@@ -3,6 +3,7 @@
 //! The files decide what exists. What a file cannot hold (checksums, metadata) is in a note in the store, which counts
 //! only while the file is as Hearth last saw it.
 
+mod entry;
 mod folder;
 mod moves;
 mod notes;
@@ -14,55 +15,37 @@ use std::ops::Range;
 use futures::{StreamExt, TryStreamExt};
 use jiff::Timestamp;
 
+pub(crate) use self::entry::{Entry, ListRange, Row};
+use self::entry::{TEMPORARY, first_revision, is_file_name};
 use self::folder::{Folder, Temporary};
-pub(crate) use self::notes::NOTES;
 use self::notes::Note;
 use self::passthrough::Passthrough;
-use crate::appender::{Appender, Sink};
-use crate::body::{Outgoing, Source};
-use crate::catalog::{Bucket, Catalog, Content, Object, Revision, Target, Wanted};
-use crate::checksum::Checksums;
-use crate::remote::{self, Variables};
-use crate::turns::Turns;
-use crate::{Error, MountedBucket, Place, Result, conditions, fields, names};
+use crate::backend::appender::{Appender, Sink};
+use crate::backend::remote::{self, Variables};
+use crate::backend::stream::{Outgoing, Source};
+use crate::backend::uri::{MountedBucket, StorageUri};
+use crate::catalog::Catalog;
+use crate::error::{Error, Result};
+use crate::locks::KeyedLocks;
+use crate::model::checksum::Checksums;
+use crate::model::requests::{Destination, ObjectQuery};
+use crate::model::resources::{Bucket, Content, Object};
+use crate::model::{conditions, fields, names};
 
 const READ_ATTEMPTS: usize = 3;
 const NOTES_AT_ONCE: usize = 8;
 
 pub(crate) struct Mount {
     pub bucket: Bucket,
-    pub place: Place,
+    pub uri: StorageUri,
     read_only: bool,
     files: Files,
-    turns: Turns,
+    locks: KeyedLocks,
 }
 
 enum Files {
     Folder(Folder),
     Remote(Passthrough),
-}
-
-/// What the place says of one file.
-#[derive(Clone, Default)]
-pub(crate) struct Entry {
-    generation: u64,
-    size: u64,
-    modified: Timestamp,
-    /// Tells the file from one that takes its name.
-    identity: Option<String>,
-}
-
-/// A name in a listing. Without an entry, it only shows that a prefix is in use.
-pub(crate) type Row = (String, Option<Entry>);
-
-/// The names to list.
-#[derive(Clone)]
-pub(crate) struct Span {
-    pub prefix: String,
-    pub from: String,
-    /// Whether one row may stand for all that is under a folder.
-    pub is_shallow: bool,
-    pub limit: usize,
 }
 
 pub(crate) enum Pending {
@@ -73,13 +56,13 @@ pub(crate) enum Pending {
 
 impl Mount {
     pub async fn open(settings: &MountedBucket, variables: Variables<'_>) -> Result<Self> {
-        let (place, files) = match &settings.place {
-            Place::Folder(path) => {
+        let (place, files) = match &settings.uri {
+            StorageUri::Folder(path) => {
                 let folder = Folder::open(path)?;
-                (Place::Folder(folder.root.to_path_buf()), Files::Folder(folder))
+                (StorageUri::Folder(folder.root.to_path_buf()), Files::Folder(folder))
             }
-            place @ Place::Remote { service, bucket, prefix } => {
-                let client = remote::connect(*service, bucket, variables)?;
+            place @ StorageUri::Remote { provider, bucket, prefix } => {
+                let client = remote::connect(*provider, bucket, variables)?;
                 (place.clone(), Files::Remote(Passthrough::open(client, prefix, &place.to_string()).await?))
             }
         };
@@ -90,7 +73,7 @@ impl Mount {
             revision: first_revision(1, Timestamp::UNIX_EPOCH),
             fields: fields.into_iter().map(|(name, value)| (name.to_owned(), value.into())).collect(),
         };
-        Ok(Self { bucket, place, read_only: settings.read_only, files, turns: Turns::default() })
+        Ok(Self { bucket, uri: place, read_only: settings.read_only, files, locks: KeyedLocks::default() })
     }
 
     pub fn check_writable(&self) -> Result<()> {
@@ -100,31 +83,30 @@ impl Mount {
         Ok(())
     }
 
-    pub fn check_target(&self, name: &str) -> Result<()> {
+    pub fn check_destination(&self, name: &str) -> Result<()> {
         self.check_writable()?;
         if !is_file_name(name) {
             return Err(Error::invalid(format!(
                 "In the mounted bucket {}, an object's name must be a relative path with no control character, and \
                  no part that is empty, . or .. or starts with {}.",
-                self.bucket.name,
-                folder::TEMPORARY
+                self.bucket.name, TEMPORARY
             )));
         }
         Ok(())
     }
 
     pub async fn find(&self, catalog: &Catalog, name: &str) -> Result<Option<Object>> {
-        let _turn = self.turns.take(name).await;
+        let _guard = self.locks.lock(name).await;
         Ok(self.look(catalog, name).await?.map(|(_, object)| object))
     }
 
     pub async fn read(
         &self,
         catalog: &Catalog,
-        wanted: &Wanted<'_>,
+        wanted: &ObjectQuery<'_>,
         select: impl Fn(&Object) -> Option<Range<u64>>,
     ) -> Result<(Object, Outgoing)> {
-        let _turn = self.turns.take(wanted.name).await;
+        let _guard = self.locks.lock(wanted.name).await;
         for _ in 0..READ_ATTEMPTS {
             let (entry, object) = self.wanted(catalog, wanted).await?;
             let range = select(&object).unwrap_or(0..entry.size);
@@ -146,11 +128,11 @@ impl Mount {
     }
 
     /// One page of rows, sorted, and the cursor for the next if more may follow.
-    pub async fn list(&self, span: Span, cursor: Option<String>) -> Result<(Vec<Row>, Option<String>)> {
+    pub async fn list(&self, span: ListRange, cursor: Option<String>) -> Result<(Vec<Row>, Option<String>)> {
         match &self.files {
             Files::Folder(folder) => {
                 let limit = span.limit;
-                let rows = folder.list(Span { from: cursor.unwrap_or(span.from), ..span }).await?;
+                let rows = folder.list(ListRange { from: cursor.unwrap_or(span.from), ..span }).await?;
                 let cursor = rows.last().filter(|_| rows.len() >= limit).map(|(name, _)| names::after(name));
                 Ok((rows, cursor))
             }
@@ -163,10 +145,10 @@ impl Mount {
         futures::stream::iter(entries).map(describe).buffered(NOTES_AT_ONCE).try_collect().await
     }
 
-    pub async fn stage(&self, target: &Target, source: &mut impl Source) -> Result<(Pending, Checksums)> {
-        self.check_target(&target.name)?;
+    pub async fn stage(&self, destination: &Destination, source: &mut impl Source) -> Result<(Pending, Checksums)> {
+        self.check_destination(&destination.name)?;
         match &self.files {
-            Files::Folder(folder) if target.name.ends_with('/') => {
+            Files::Folder(folder) if destination.name.ends_with('/') => {
                 while let Some(bytes) = source.chunk().await? {
                     if !bytes.is_empty() {
                         return Err(Error::invalid("A name that ends in / is a folder here, and can have no content."));
@@ -180,7 +162,8 @@ impl Mount {
                 Ok((Pending::File(temporary), checksums))
             }
             Files::Remote(remote) => {
-                let writer = remote.files.writer(&target.name, fields::text(&target.fields, "contentType"))?;
+                let writer =
+                    remote.files.writer(&destination.name, fields::text(&destination.fields, "contentType"))?;
                 match Appender::fill(Sink::Remote(writer), source).await? {
                     Appender { sink: Sink::Remote(writer), checksums } => Ok((Pending::Remote(writer), checksums)),
                     Appender { .. } => Err(Error::internal("an appender changed its sink")),
@@ -189,32 +172,32 @@ impl Mount {
         }
     }
 
-    /// Commits through `catalog` before the file changes, so that a rider records or stops the write. What is known only
-    /// afterwards goes through `own`.
+    /// Commits through `catalog` before the file changes, so that a commit hook records or stops the write. What is
+    /// known only afterwards goes through `own`.
     pub async fn publish(
         &self,
         catalog: &Catalog,
         own: &Catalog,
-        target: &Target,
+        destination: &Destination,
         pending: Pending,
         content: &Content,
         continues: Option<&Object>,
     ) -> Result<Object> {
-        let name = target.name.as_str();
-        let _turn = self.turns.take(name).await;
+        let name = destination.name.as_str();
+        let _guard = self.locks.lock(name).await;
         let old = self.look(catalog, name).await?;
         // A placeholder comes and goes with its folder's content, so a client cannot know whether it is there.
         let is_placeholder = name.ends_with('/');
-        let request = &target.conditions.request;
+        let request = &destination.conditions.request;
         // An earlier try may have been cut off between placing the file and noting it.
         let is_second_try = request.is_some()
             && old.as_ref().is_some_and(|(old, _)| old.size == content.size)
             && self.note(catalog, name).await?.is_some_and(|note| note.writer == *request);
         let is_conditional = !is_placeholder && !is_second_try;
         if is_conditional {
-            target.conditions.check(old.as_ref().map(|(_, old)| &old.revision))?;
+            destination.conditions.check(old.as_ref().map(|(_, old)| &old.revision))?;
         }
-        let only_new = is_conditional && target.conditions.wants_absence();
+        let only_new = is_conditional && destination.conditions.wants_absence();
         let mut before = self.unchanged(name, old.as_ref());
         before.writer.clone_from(request);
         self.set_note(catalog, name, Some(before)).await?;
@@ -236,7 +219,7 @@ impl Mount {
             placed => placed?,
         };
         let mut object = Object { content: content.clone(), request: request.clone(), ..self.bare(name, &entry) };
-        object.fields.extend(target.fields.clone());
+        object.fields.extend(destination.fields.clone());
         object.continue_from(old.as_ref().map(|(_, old)| old), continues);
         // A folder that gains a file stops being an object, and nothing would then delete its note.
         let note = (!is_placeholder).then(|| Note::of(&entry, object.clone()));
@@ -247,18 +230,18 @@ impl Mount {
     pub async fn change(
         &self,
         catalog: &Catalog,
-        wanted: &Wanted<'_>,
+        wanted: &ObjectQuery<'_>,
         change: impl Fn(&mut Object) -> Result<()>,
     ) -> Result<Object> {
-        let _turn = self.turns.take(wanted.name).await;
+        let _guard = self.locks.lock(wanted.name).await;
         let (entry, mut object) = self.wanted(catalog, wanted).await?;
         change(&mut object)?;
         self.set_note(catalog, wanted.name, Some(Note::of(&entry, object.clone()))).await.map(|()| object)
     }
 
-    pub async fn delete(&self, catalog: &Catalog, wanted: &Wanted<'_>) -> Result<()> {
+    pub async fn delete(&self, catalog: &Catalog, wanted: &ObjectQuery<'_>) -> Result<()> {
         self.check_writable()?;
-        let _turn = self.turns.take(wanted.name).await;
+        let _guard = self.locks.lock(wanted.name).await;
         self.wanted(catalog, wanted).await?;
         self.set_note(catalog, wanted.name, None).await?;
         let deleted = match &self.files {
@@ -273,11 +256,11 @@ impl Mount {
 
     pub async fn delete_prefix(&self, catalog: &Catalog, prefix: &str) -> Result<()> {
         let mut cursor = None;
-        let span = Span { prefix: prefix.into(), from: prefix.into(), is_shallow: false, limit: 1000 };
+        let span = ListRange { prefix: prefix.into(), from: prefix.into(), is_shallow: false, limit: 1000 };
         loop {
             let (rows, next) = self.list(span.clone(), cursor).await?;
             for (name, _) in rows {
-                match self.delete(catalog, &Wanted::any(&self.bucket.name, &name)).await {
+                match self.delete(catalog, &ObjectQuery::any(&self.bucket.name, &name)).await {
                     Err(error) if error.status() != http::StatusCode::NOT_FOUND => return Err(error),
                     _ => {}
                 }
@@ -297,7 +280,7 @@ impl Mount {
         }
     }
 
-    async fn wanted(&self, catalog: &Catalog, wanted: &Wanted<'_>) -> Result<(Entry, Object)> {
+    async fn wanted(&self, catalog: &Catalog, wanted: &ObjectQuery<'_>) -> Result<(Entry, Object)> {
         wanted.pick(self.look(catalog, wanted.name).await?, |(_, object)| &object.revision)
     }
 
@@ -311,14 +294,4 @@ impl Mount {
         let object = self.describe(catalog, name, &entry).await?;
         Ok(Some((entry, object)))
     }
-}
-
-fn first_revision(generation: u64, time: Timestamp) -> Revision {
-    Revision { generation, metageneration: 1, created: time, updated: time }
-}
-
-fn is_file_name(name: &str) -> bool {
-    names::check_object(name).is_ok()
-        && names::is_path(name)
-        && !name.split('/').any(|part| part.starts_with(folder::TEMPORARY))
 }

@@ -3,12 +3,14 @@
 use hearth_store::{Key, Write};
 use serde::{Deserialize, Serialize};
 
-use super::{Entry, Mount, first_revision};
-use crate::Result;
-use crate::catalog::{Catalog, Content, Object, Record, Stored, object_key};
-use crate::fields::Fields;
-
-pub(crate) const NOTES: &str = "storage.file";
+use super::Mount;
+use super::entry::{Entry, first_revision};
+use crate::catalog::Catalog;
+use crate::error::Result;
+use crate::model::fields::Fields;
+use crate::model::kinds::NOTES;
+use crate::model::records::{Record, Stored};
+use crate::model::resources::{Content, Object, object_key};
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Note {
@@ -77,7 +79,7 @@ impl Mount {
         }
     }
 
-    /// Always commits, even to delete a note that is absent, so that a rider sees every change to the bucket.
+    /// Always commits, even to delete a note that is absent, so that a commit hook sees every change to the bucket.
     pub(super) async fn set_note(&self, catalog: &Catalog, name: &str, note: Option<Note>) -> Result<()> {
         let key = Key::new(NOTES, object_key(&self.bucket.name, name));
         let mut note = note.map(|record| Stored { record, version: 0 });

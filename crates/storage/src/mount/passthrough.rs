@@ -8,8 +8,8 @@ use jiff::Timestamp;
 use object_store::list::{PaginatedListOptions, PaginatedListResult, PaginatedListStore};
 use object_store::{ObjectMeta, PutResult};
 
-use super::{Entry, Row, Span, is_file_name};
-use crate::remote::{Client, Remote};
+use super::entry::{Entry, ListRange, Row, is_file_name};
+use crate::backend::remote::{Client, Remote};
 
 const MICROSECONDS: u64 = 1_000_000;
 const LOOKS_AT_ONCE: usize = 8;
@@ -23,7 +23,9 @@ impl Passthrough {
     /// Lists once, so that a wrong bucket or credential shows at the start.
     pub async fn open(client: Client, prefix: &str, label: &str) -> io::Result<Self> {
         let opened = Self { files: Remote::new(client.objects, prefix, label, client.secrets), pages: client.pages };
-        opened.list(&Span { prefix: String::new(), from: String::new(), is_shallow: true, limit: 1 }, None).await?;
+        opened
+            .list(&ListRange { prefix: String::new(), from: String::new(), is_shallow: true, limit: 1 }, None)
+            .await?;
         Ok(opened)
     }
 
@@ -44,7 +46,7 @@ impl Passthrough {
         }))
     }
 
-    pub async fn list(&self, span: &Span, cursor: Option<String>) -> io::Result<(Vec<Row>, Option<String>)> {
+    pub async fn list(&self, span: &ListRange, cursor: Option<String>) -> io::Result<(Vec<Row>, Option<String>)> {
         let root = &*self.files.prefix;
         if !span.from.starts_with(&span.prefix) {
             return Ok((Vec::new(), None));
@@ -67,7 +69,7 @@ impl Passthrough {
 
     /// SeaweedFS loses its place between the pages of a prefix that ends inside a name. So unless one page holds all of
     /// such a prefix, this lists its folder, from just before the prefix to just after it.
-    async fn page(&self, span: &Span, cursor: Option<String>) -> io::Result<PaginatedListResult> {
+    async fn page(&self, span: &ListRange, cursor: Option<String>) -> io::Result<PaginatedListResult> {
         let (root, wanted) = (&*self.files.prefix, format!("{}{}", self.files.prefix, span.prefix));
         let folder = wanted.trim_end_matches(|c| c != '/');
         let options = PaginatedListOptions {
@@ -101,7 +103,7 @@ impl Passthrough {
 
     /// A store that walks a tree lists `a/1` before `a-1`, which sorts ahead of it. So a listing from `a-1` has to start
     /// at `a`, if there is such a folder. So does one from `a/`, and a shallow one from `a/1`.
-    async fn start<'a>(&self, span: &'a Span) -> io::Result<&'a str> {
+    async fn start<'a>(&self, span: &'a ListRange) -> io::Result<&'a str> {
         for (at, mark) in span.from.match_indices(|c| c <= '/').filter(|(at, _)| *at >= span.prefix.len()) {
             let stem = &span.from[..at];
             let is_start = match mark {
@@ -129,7 +131,7 @@ impl Passthrough {
     }
 
     /// The library drops the last slash of a placeholder's name, so an empty object may be either.
-    async fn row(&self, object: ObjectMeta, span: &Span) -> io::Result<Row> {
+    async fn row(&self, object: ObjectMeta, span: &ListRange) -> io::Result<Row> {
         let name = object.location.as_ref().strip_prefix(&*self.files.prefix).unwrap_or_default();
         let is_placeholder = !name.starts_with(&span.prefix)
             || (object.size == 0 && !span.is_shallow && !name.is_empty() && self.files.head(name).await?.is_none());

@@ -50,7 +50,12 @@ async fn a_fence_that_fails_ends_the_request() {
     let mut f = Fixture::new().await;
     f.write("a", "1").await;
     f.storage.ensure_bucket("one", "empty", "us").await.unwrap();
-    f.storage = f.storage.on(f.storage.catalog.store.with_rider(|_| vec![Write::Expect(Key::new("lease", "l"), 7)]));
+    f.storage = f.storage.on(f
+        .storage
+        .repository
+        .catalog
+        .store
+        .with_commit_hook(|_| vec![Write::Expect(Key::new("lease", "l"), 7)]));
     for (method, uri) in [
         ("POST", "/upload/storage/v1/b/data/o?name=a"),
         ("PATCH", "/storage/v1/b/data/o/a"),

@@ -4,6 +4,9 @@ use futures::{StreamExt, TryStreamExt};
 use hearth_store::{Document, Write};
 
 use super::*;
+use crate::catalog::pins;
+use crate::model::kinds::PINS;
+use crate::repository::sweep;
 
 fn small_files() -> Vec<(String, Vec<u8>)> {
     vec![("token".into(), b"secret".into()), ("keys/empty".into(), vec![])]
@@ -27,13 +30,13 @@ impl Fixture {
 
 #[tokio::test]
 async fn a_backup_restores_into_another_kind_of_place() {
-    for (from, to) in Home::all().into_iter().zip(Home::all().into_iter().rev()) {
+    for (from, to) in Setup::all().into_iter().zip(Setup::all().into_iter().rev()) {
         let (f, restored) = (Fixture::at(from).await, Fixture::empty(to).await);
         let objects = [f.write("a", &"long ".repeat(100_000)).await, f.write("empty", "").await];
         let upload = f.start(json!({"name": "unfinished"})).await;
         let tags = [("state".to_owned(), "DONE".to_owned())].into();
         let job = Document { kind: "job".into(), name: "j".into(), private: "{}".into(), tags, ..Document::default() };
-        f.storage.own_store.commit(vec![Write::Put(job)]).await.unwrap();
+        f.storage.repository.own_store.commit(vec![Write::Put(job)]).await.unwrap();
         let backup = f.back_up().await;
         let entries = tar::Archive::new(&backup[..]).entries().unwrap().map(Result::unwrap).count();
         assert_eq!(entries, 7);
@@ -46,7 +49,7 @@ async fn a_backup_restores_into_another_kind_of_place() {
         assert_eq!(restored.get(&format!("{BUCKET}/o")).await.json()["items"], json!(objects));
         assert_eq!(restored.read("a").await.text(), "long ".repeat(100_000));
         assert_eq!(restored.chunk(&upload, "*/*", ()).await.status, 404);
-        let job = async |f: &Fixture| f.storage.own_store.get("job", "j").await.unwrap().unwrap();
+        let job = async |f: &Fixture| f.storage.repository.own_store.get("job", "j").await.unwrap().unwrap();
         assert_eq!(job(&restored).await, job(&f).await);
         restored.write("a", "new").await;
         restored.wait_for_blobs(2).await;
@@ -56,7 +59,7 @@ async fn a_backup_restores_into_another_kind_of_place() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_backup_is_of_one_instant_while_another_server_replaces_deletes_and_sweeps() {
     for f in Fixture::each_shared().await {
-        let (other, restored) = (f.another().await, Fixture::empty(Home::StateFolder).await);
+        let (other, restored) = (f.another().await, Fixture::empty(Setup::StateFolder).await);
         let names = Vec::from_iter((0..8).map(|n| n.to_string()));
         for name in &names {
             f.write(name, "0").await;
@@ -67,7 +70,7 @@ async fn a_backup_is_of_one_instant_while_another_server_replaces_deletes_and_sw
         while let Some(piece) = pieces.next().await {
             backup.extend(piece.unwrap());
             other.write(&names[step % names.len()], &(step / names.len()).to_string()).await;
-            other.storage.sweep(jiff::Timestamp::now()).await.unwrap();
+            sweep::sweep(&other.storage.repository, jiff::Timestamp::now()).await.unwrap();
             step += 1;
         }
         assert!(step > 3 * names.len());
@@ -77,7 +80,9 @@ async fn a_backup_is_of_one_instant_while_another_server_replaces_deletes_and_sw
             rounds.push(restored.read(name).await.text().parse::<usize>().unwrap());
         }
         assert!(rounds.is_sorted_by(|a, b| a >= b) && rounds[0] - rounds[7] <= 1, "{rounds:?}");
-        other.storage.sweep(jiff::Timestamp::now() + jiff::SignedDuration::from_hours(1)).await.unwrap();
+        sweep::sweep(&other.storage.repository, jiff::Timestamp::now() + jiff::SignedDuration::from_hours(1))
+            .await
+            .unwrap();
         f.wait_for_blobs(names.len()).await;
     }
 }
@@ -86,23 +91,23 @@ async fn a_backup_is_of_one_instant_while_another_server_replaces_deletes_and_sw
 async fn a_hold_keeps_deleted_bytes_until_it_expires() {
     let f = Fixture::new().await;
     f.write("a", "1").await;
-    f.storage.catalog.keep_hold("dead", holds::Purpose::Backup).await.unwrap();
+    pins::keep(&f.storage.repository.catalog.store, "dead", pins::Purpose::Backup).await.unwrap();
     f.storage.delete_prefix("data", "").await.unwrap();
-    f.storage.sweep(jiff::Timestamp::now()).await.unwrap();
+    sweep::sweep(&f.storage.repository, jiff::Timestamp::now()).await.unwrap();
     assert_eq!(f.files("blobs"), 1);
-    f.storage.sweep(jiff::Timestamp::now() + jiff::SignedDuration::from_mins(6)).await.unwrap();
-    assert_eq!((f.files("blobs"), f.storage.own_store.get(holds::HOLDS, "dead").await.unwrap()), (0, None));
+    sweep::sweep(&f.storage.repository, jiff::Timestamp::now() + jiff::SignedDuration::from_mins(6)).await.unwrap();
+    assert_eq!((f.files("blobs"), f.storage.repository.own_store.get(PINS, "dead").await.unwrap()), (0, None));
 }
 
 #[tokio::test]
 async fn a_backup_of_rotten_bytes_fails_and_names_the_object() {
     let f = Fixture::new().await;
     f.write("a", "1").await;
-    let id = f.storage.catalog.blobs.ids().await.unwrap().remove(0);
+    let id = f.storage.repository.catalog.blobs.ids().await.unwrap().remove(0);
     std::fs::write(f.folder.path().join("blobs").join(id), "2").unwrap();
     let error = f.storage.back_up(vec![], f.tree()).try_collect::<Vec<_>>().await.unwrap_err();
     assert!(error.to_string().contains("gs://data/a"), "{error}");
-    assert!(f.storage.catalog.holds(jiff::Timestamp::now()).await.unwrap().is_empty());
+    assert!(pins::current(&f.storage.repository.catalog.store, jiff::Timestamp::now()).await.unwrap().is_empty());
 }
 
 #[tokio::test]
@@ -127,15 +132,15 @@ async fn a_backup_that_is_cut_altered_newer_or_unsafe_is_refused() {
         assert!(refusal(&replaced("files/token", name)).await.contains("unsafe entry"), "{name}");
     }
 
-    let half = Fixture::empty(Home::StateFolder).await;
+    let half = Fixture::empty(Setup::StateFolder).await;
     assert!(half.storage.restore(&f.save(&backup[..backup.len() - 2048]), &half.tree()).await.is_err());
-    let reopened = Storage::open(half.storage.own_store.clone(), half.folder.path()).await;
+    let reopened = Storage::open(half.storage.repository.own_store.clone(), half.folder.path()).await;
     assert!(reopened.err().unwrap().to_string().contains("did not finish"));
 }
 
 #[tokio::test]
 async fn a_tree_is_restored_with_its_long_names_and_empty_folders_and_cannot_lead_outside() {
-    let (f, restored) = (Fixture::new().await, Fixture::empty(Home::StateFolder).await);
+    let (f, restored) = (Fixture::new().await, Fixture::empty(Setup::StateFolder).await);
     let long = PathBuf::from(format!("one/{}/{}", "é".repeat(100), "x".repeat(200)));
     for folder in [f.tree().join("one/empty"), f.tree().join(long.parent().unwrap()), restored.tree()] {
         std::fs::create_dir_all(folder).unwrap();

@@ -1,20 +1,34 @@
 mod access;
+mod backends;
 mod backups;
 mod buckets;
+mod logging;
 mod mounts;
 mod objects;
 mod parsers;
-mod places;
 mod sharing;
 mod uploads;
 
-use http::HeaderMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::sync::Arc;
+
+use axum::body::Body;
+use bytes::Bytes;
+use hearth_store::Store;
+use http::{HeaderMap, Request, StatusCode};
 use object_store::memory::InMemory;
 use serde_json::{Value, json};
 
-use super::*;
-use crate::blobs::Blobs;
-use crate::remote::Remote;
+use crate::api::access::Access;
+use crate::backend::blobs::Blobs;
+use crate::backend::remote::Remote;
+use crate::backend::uri::StorageUri;
+use crate::catalog::Catalog;
+use crate::error::Result;
+use crate::model::names;
+use crate::repository::opening::{self, StorageOptions};
+use crate::service::Storage;
 
 const BUCKET: &str = "/storage/v1/b/data";
 const UPLOAD: &str = "/upload/storage/v1/b/data/o";
@@ -25,18 +39,18 @@ struct Fixture {
     folder: Arc<tempfile::TempDir>,
     storage: Storage,
     access: Access,
-    home: Home,
+    setup: Setup,
 }
 
 /// Where the blobs are.
 #[derive(Clone)]
-enum Home {
+enum Setup {
     StateFolder,
     SharedFolder,
     ObjectStore(Arc<InMemory>),
 }
 
-impl Home {
+impl Setup {
     fn all() -> [Self; 3] {
         [Self::StateFolder, Self::SharedFolder, Self::ObjectStore(Arc::default())]
     }
@@ -45,12 +59,13 @@ impl Home {
         match self {
             Self::StateFolder => Storage::open(store, folder).await,
             Self::SharedFolder => {
-                let places = Places { objects: Some(Place::Folder(folder.join("shared"))), buckets: vec![] };
+                let places =
+                    StorageOptions { objects: Some(StorageUri::Folder(folder.join("shared"))), buckets: vec![] };
                 Storage::open_with(store, folder, &places).await
             }
             Self::ObjectStore(objects) => {
                 let blobs = Blobs::in_remote(Remote::new(objects.clone(), "a/b/", "memory", vec![]));
-                Storage::start(Catalog::new(store, blobs), "memory", None, BTreeMap::new()).await
+                opening::start(Catalog::new(store, blobs), "memory", None, BTreeMap::new()).await.map(Storage::start)
             }
         }
     }
@@ -78,32 +93,32 @@ impl Answer {
 
 impl Fixture {
     async fn new() -> Self {
-        Self::at(Home::StateFolder).await
+        Self::at(Setup::StateFolder).await
     }
 
-    async fn at(home: Home) -> Self {
-        let f = Self::empty(home).await;
+    async fn at(setup: Setup) -> Self {
+        let f = Self::empty(setup).await;
         f.storage.ensure_bucket("one", "data", "us-central1").await.unwrap();
         f
     }
 
-    async fn empty(home: Home) -> Self {
+    async fn empty(setup: Setup) -> Self {
         let folder = Arc::new(tempfile::tempdir().unwrap());
-        let storage = home.open(Store::open(&folder.path().join("db")).unwrap(), folder.path()).await.unwrap();
-        Self { folder, storage, access: Access::All, home }
+        let storage = setup.open(Store::open(&folder.path().join("db")).unwrap(), folder.path()).await.unwrap();
+        Self { folder, storage, access: Access::All, setup }
     }
 
     async fn each() -> Vec<Self> {
-        futures::future::join_all(Home::all().map(Self::at)).await
+        futures::future::join_all(Setup::all().map(Self::at)).await
     }
 
     async fn each_shared() -> Vec<Self> {
-        futures::future::join_all(Home::all().into_iter().skip(1).map(Self::at)).await
+        futures::future::join_all(Setup::all().into_iter().skip(1).map(Self::at)).await
     }
 
     /// A later server, or a second one, with the same database and place.
     async fn another(&self) -> Self {
-        let storage = self.home.open(self.storage.own_store.clone(), self.folder.path()).await.unwrap();
+        let storage = self.setup.open(self.storage.repository.own_store.clone(), self.folder.path()).await.unwrap();
         Self { storage, ..self.clone() }
     }
 
@@ -141,7 +156,7 @@ impl Fixture {
 
     /// An object store's unused blobs are removed by a task of their own.
     async fn wait_for_blobs(&self, expected: usize) {
-        let count = async || self.storage.catalog.blobs.ids().await.unwrap().len();
+        let count = async || self.storage.repository.catalog.blobs.ids().await.unwrap().len();
         let settled = async {
             while count().await != expected {
                 tokio::task::yield_now().await;

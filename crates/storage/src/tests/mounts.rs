@@ -6,15 +6,16 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use proptest::prelude::*;
 
 use super::*;
+use crate::repository::sweep;
 
 impl Fixture {
     /// The bucket `data` is the folder `files`, and `own` is an ordinary one.
     async fn mounted(options: &str) -> Self {
-        let mut f = Self::empty(Home::StateFolder).await;
+        let mut f = Self::empty(Setup::StateFolder).await;
         fs::create_dir(f.file("")).unwrap();
         let bucket = format!("data={},project=one{options}", f.file("").display()).parse().unwrap();
         let (store, places) =
-            (Store::open(&f.file("../db2")).unwrap(), Places { objects: None, buckets: vec![bucket] });
+            (Store::open(&f.file("../db2")).unwrap(), StorageOptions { objects: None, buckets: vec![bucket] });
         f.storage = Storage::open_with(store, &f.file("../storage"), &places).await.unwrap();
         f.storage.ensure_bucket("one", "own", "us").await.unwrap();
         f
@@ -72,7 +73,7 @@ async fn a_fence_stops_a_change_before_the_file_is_touched() {
     let mut f = Fixture::mounted("").await;
     f.write("a", "1").await;
     let fence = hearth_store::Write::Expect(hearth_store::Key::new("lease", "l"), 7);
-    f.storage = f.storage.on(f.storage.own_store.with_rider(move |_| vec![fence.clone()]));
+    f.storage = f.storage.on(f.storage.repository.own_store.with_commit_hook(move |_| vec![fence.clone()]));
     for name in ["a", "b", "c/"] {
         assert_eq!(f.send("POST", &format!("{UPLOAD}?name={name}"), &[], ()).await.status, 503);
     }
@@ -89,11 +90,12 @@ async fn a_write_that_is_cut_off_at_any_commit_can_be_repeated() {
             let f = Fixture::mounted("").await;
             let object = f.write("a", "rows").await;
             let (commits, mut dying) = (AtomicUsize::new(0), f.clone());
-            let store = f.storage.own_store.with_rider(move |_| {
+            let store = f.storage.repository.own_store.with_commit_hook(move |_| {
                 let fence = hearth_store::Write::Expect(hearth_store::Key::new("lease", "l"), 7);
                 Vec::from_iter((commits.fetch_add(1, Ordering::Relaxed) >= allowed).then_some(fence))
             });
-            dying.storage = Storage { own_store: store.clone(), ..f.storage.on(store) };
+            dying.storage = f.storage.on(store.clone());
+            dying.storage.repository.own_store = store;
             let token = [("x-goog-gcs-idempotency-token", "t")];
             dying.send("POST", &uri, &token, body).await;
             assert_eq!(
@@ -174,9 +176,9 @@ async fn a_failed_upload_leaves_no_file_and_the_sweep_takes_a_crashs() {
     assert_eq!(f.send("POST", &format!("{UPLOAD}?name=a/b"), &[], Body::from_stream(broken)).await.status, 400);
     assert_eq!(f.send("POST", &format!("{UPLOAD}?name=a/b"), &[("x-goog-hash", "md5=A")], "x").await.status, 400);
     fs::write(f.file(".hearth-upload-1"), "").unwrap();
-    f.storage.sweep(jiff::Timestamp::now()).await.unwrap();
+    sweep::sweep(&f.storage.repository, jiff::Timestamp::now()).await.unwrap();
     assert_eq!((f.list("", 9).await, f.files("files")), ("|".into(), 1));
-    f.storage.sweep(jiff::Timestamp::now() + jiff::SignedDuration::from_hours(1)).await.unwrap();
+    sweep::sweep(&f.storage.repository, jiff::Timestamp::now() + jiff::SignedDuration::from_hours(1)).await.unwrap();
     assert_eq!(f.files("files"), 0);
 }
 

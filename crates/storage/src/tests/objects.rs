@@ -1,4 +1,7 @@
 use super::*;
+use crate::backend::stream::Source;
+use crate::model::requests::ObjectQuery;
+use crate::model::resources::Object;
 
 #[tokio::test]
 async fn an_object_is_served_with_its_checksums_and_by_range() {
@@ -35,17 +38,17 @@ async fn a_reader_survives_growth_between_any_two_of_its_steps() {
     for f in Fixture::each().await {
         f.storage.put("data", "out", "ab".into()).await.unwrap();
         let link = f.get(&format!("{BUCKET}/o/out")).await.json()["mediaLink"].as_str().unwrap().to_owned();
-        let wanted = catalog::Wanted { bucket: "data", name: "out", generation: None, conditions: Default::default() };
+        let wanted = ObjectQuery { bucket: "data", name: "out", generation: None, conditions: Default::default() };
         let grown = tokio::sync::OnceCell::new();
-        let grow_then_read = |object: &catalog::Object| {
+        let grow_then_read = |object: &Object| {
             let (id, grown, storage) = (object.blob.clone(), &grown, &f.storage);
             async move {
                 grown.get_or_init(|| async { storage.put("data", "out", "abcd".into()).await.unwrap() }).await;
-                storage.catalog.blobs.read(&id, None).await
+                storage.repository.catalog.blobs.read(&id, None).await
             }
         };
-        let (_, mut bytes) = f.storage.catalog.hold(&wanted, grow_then_read).await.unwrap();
-        assert_eq!(body::Source::read_all(&mut bytes, "", 9).await.unwrap(), b"abcd");
+        let (_, mut bytes) = f.storage.repository.catalog.open_object(&wanted, grow_then_read).await.unwrap();
+        assert_eq!(Source::read_all(&mut bytes, "", 9).await.unwrap(), b"abcd");
         assert_eq!(f.send("GET", &link, &[("range", "bytes=0-1")], ()).await.text(), "ab");
         f.storage.put("data", "out", "different".into()).await.unwrap();
         assert_eq!(f.get(&link).await.status, 404);

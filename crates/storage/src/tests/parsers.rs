@@ -1,10 +1,10 @@
 use proptest::prelude::*;
 
 use super::*;
-use crate::body::{Incoming, Source};
-use crate::glob::Glob;
-use crate::multipart::Multipart;
-use crate::range::{self, Chunk, Selection, Span};
+use crate::api::json::glob::Glob;
+use crate::api::multipart::Multipart;
+use crate::api::range::{self, Chunk, ChunkRange, RangeSelection};
+use crate::backend::stream::{Incoming, Source};
 
 fn read_parts(body: &[u8], piece: usize) -> Result<Vec<Vec<u8>>> {
     let pieces: Vec<_> = body.chunks(piece).map(|piece| Ok(Bytes::copy_from_slice(piece))).collect();
@@ -70,25 +70,25 @@ proptest! {
     #[test]
     fn a_range_selects_the_bytes_that_it_names(first in 0..30_u64, length in 1..30_u64, size in 0..30_u64) {
         let selected = |header: String| match range::select(&header, size) {
-            Selection::Whole => None,
-            Selection::Part(part) => Some(Vec::from_iter(part)),
-            Selection::Unsatisfiable => Some(vec![]),
+            RangeSelection::Whole => None,
+            RangeSelection::Part(part) => Some(Vec::from_iter(part)),
+            RangeSelection::Unsatisfiable => Some(vec![]),
         };
         let bytes = |skip: u64, take: u64| Some(Vec::from_iter((0..size).skip(skip as usize).take(take as usize)));
         let last = first + length - 1;
         prop_assert_eq!(selected(format!("bytes={first}-{last}")), bytes(first, length));
         prop_assert_eq!(selected(format!("bytes={first}-")), bytes(first, size));
         prop_assert_eq!(selected(format!("bytes=-{length}")), bytes(size.saturating_sub(length), size));
-        let chunk = Chunk { span: Span::Exactly(first..last + 1), total: Some(size) };
+        let chunk = Chunk { span: ChunkRange::Exactly(first..last + 1), total: Some(size) };
         prop_assert_eq!(Chunk::parse(Some(&format!("bytes {first}-{last}/{size}"))).ok(), (last < size).then_some(chunk));
     }
 
     #[test]
     fn range_noise_stays_in_bounds(noise in "([0-9*+é]|18446744073709551615){0,2}-([0-9*,]|18446744073709551615){0,2}") {
-        if let Selection::Part(part) = range::select(&format!("bytes={noise}"), 50) {
+        if let RangeSelection::Part(part) = range::select(&format!("bytes={noise}"), 50) {
             prop_assert!(part.start < part.end && part.end <= 50);
         }
-        if let Ok(Chunk { span: Span::Exactly(part), .. }) = Chunk::parse(Some(&format!("bytes {noise}/50"))) {
+        if let Ok(Chunk { span: ChunkRange::Exactly(part), .. }) = Chunk::parse(Some(&format!("bytes {noise}/50"))) {
             prop_assert!(part.start < part.end && part.end <= 50);
         }
     }

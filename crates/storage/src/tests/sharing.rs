@@ -2,17 +2,19 @@ use jiff::{SignedDuration, Timestamp};
 use proptest::prelude::*;
 
 use super::*;
+use crate::backend::stream::Incoming;
+use crate::repository::sweep;
 
 impl Fixture {
     async fn sweep_tomorrow(&self) {
-        self.storage.sweep(Timestamp::now() + SignedDuration::from_hours(24)).await.unwrap();
+        sweep::sweep(&self.storage.repository, Timestamp::now() + SignedDuration::from_hours(24)).await.unwrap();
     }
 
     /// One that nothing but its content tells from the original, as in a disk's snapshot.
     async fn copy_of_database(&self) -> Store {
-        let copy = Store::open(&self.folder.path().join(holds::new_id())).unwrap();
-        let (mut snapshot, mut documents) = (self.storage.own_store.snapshot(), Vec::new());
-        let identities = [self.storage.own_store.identity().await.unwrap(), copy.identity().await.unwrap()];
+        let copy = Store::open(&self.folder.path().join(names::new_id())).unwrap();
+        let (mut snapshot, mut documents) = (self.storage.repository.own_store.snapshot(), Vec::new());
+        let identities = [self.storage.repository.own_store.identity().await.unwrap(), copy.identity().await.unwrap()];
         while let Some(mut document) = snapshot.recv().await.transpose().unwrap() {
             document.body = document.body.replace(&identities[0], &identities[1]);
             documents.push(document);
@@ -22,17 +24,18 @@ impl Fixture {
     }
 
     async fn on_database(&self, store: Store) -> Self {
-        Self { storage: self.home.open(store, self.folder.path()).await.unwrap(), ..self.clone() }
+        Self { storage: self.setup.open(store, self.folder.path()).await.unwrap(), ..self.clone() }
     }
 
     async fn leave_orphan(&self) -> String {
-        let (mut orphan, _) = self.storage.catalog.blobs.write(&mut body::Incoming::plain("orphan")).await.unwrap();
+        let (mut orphan, _) =
+            self.storage.repository.catalog.blobs.write(&mut Incoming::plain("orphan")).await.unwrap();
         orphan.kept = true;
         orphan.id.clone()
     }
 
     async fn has_blob(&self, id: &str) -> bool {
-        self.storage.catalog.blobs.exists(id).await.unwrap()
+        self.storage.repository.catalog.blobs.exists(id).await.unwrap()
     }
 }
 
@@ -80,11 +83,11 @@ async fn a_blob_of_format_1_is_swept_only_if_the_database_knows_a_newer_one() {
     let f = Fixture::new().await;
     let ids = [1, 2, 3].map(|time| format!("{time}-{:032}", 0));
     f.write("a", "").await;
-    let mut object = f.storage.catalog.find_object("data", "a").await.unwrap().unwrap();
+    let mut object = f.storage.repository.catalog.find_object("data", "a").await.unwrap().unwrap();
     object.record.blob = ids[1].clone();
-    f.storage.own_store.commit(vec![object.put().unwrap()]).await.unwrap();
+    f.storage.repository.own_store.commit(vec![object.put().unwrap()]).await.unwrap();
     for id in &ids {
-        f.storage.catalog.blobs.create(id).await.unwrap().finish().await.unwrap();
+        f.storage.repository.catalog.blobs.create(id).await.unwrap().finish().await.unwrap();
     }
     f.sweep_tomorrow().await;
     assert_eq!([f.has_blob(&ids[0]).await, f.has_blob(&ids[1]).await, f.has_blob(&ids[2]).await], [false, true, true]);
@@ -115,10 +118,10 @@ proptest! {
     #[test]
     fn a_blob_lasts_exactly_as_long_as_its_last_name(
         steps in prop::collection::vec((0..5_u8, 0..4_usize, 0..4_usize), 30),
-        home in 0..3_usize,
+        setup in 0..3_usize,
     ) {
         block_on(async {
-            let f = Fixture::at(Home::all()[home].clone()).await;
+            let f = Fixture::at(Setup::all()[setup].clone()).await;
             f.storage.ensure_bucket("one", "other", "us").await.unwrap();
             let names = ["data/o/a", "data/o/b", "data/o/c", "other/o/a"];
             let mut model = [None; 4];

@@ -44,7 +44,7 @@ async fn an_upload_goes_on_after_a_broken_connection_and_a_crash() {
         assert!(Storage::is_upload_session(&url.parse().unwrap()));
         let broken = futures::stream::iter([Ok("1234"), Err(std::io::Error::other("reset"))]);
         assert_eq!(f.chunk(&url, "0-7/*", Body::from_stream(broken)).await.status, 400);
-        if let Some(file) = f.storage.upload_file(url.rsplit('=').next().unwrap()) {
+        if let Some(file) = f.storage.repository.upload_file(url.rsplit('=').next().unwrap()) {
             std::fs::write(file, "1234 and bytes that were never acknowledged").unwrap();
         }
 
@@ -73,9 +73,9 @@ proptest! {
     #![proptest_config(seeded(12))]
 
     #[test]
-    fn any_order_of_chunks_gives_the_acknowledged_bytes(chunks in prop::collection::vec((0..8_usize, 1..12_usize), 0..10), home in 0..3_usize) {
+    fn any_order_of_chunks_gives_the_acknowledged_bytes(chunks in prop::collection::vec((0..8_usize, 1..12_usize), 0..10), setup in 0..3_usize) {
         block_on(async {
-            let f = Fixture::at(Home::all()[home].clone()).await;
+            let f = Fixture::at(Setup::all()[setup].clone()).await;
             let content = Bytes::from_iter(0..=255);
             let url = f.start(json!({"name": "a"})).await;
             let mut had = 0_usize;

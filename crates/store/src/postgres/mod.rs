@@ -23,7 +23,7 @@ use crate::{Backend, Document, Error, Key, Query, TagRange, Write};
 
 const CONNECTIONS: usize = 12;
 /// For a connection, and then for the answer to one statement.
-const PATIENCE: Duration = Duration::from_secs(20);
+const TIMEOUT: Duration = Duration::from_secs(20);
 const DOCUMENTS: &str = "SELECT kind, name, parent, version, created, tags, body, private FROM hearth_documents";
 
 pub(crate) struct Postgres {
@@ -167,8 +167,8 @@ async fn connection(pool: &Pool) -> Result<Object, Error> {
 }
 
 async fn timely<T>(work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
-    let late = |_| Error::Postgres(format!("it did not answer in {} s", PATIENCE.as_secs()));
-    tokio::time::timeout(PATIENCE, work).await.map_err(late)?
+    let late = |_| Error::Postgres(format!("it did not answer in {} s", TIMEOUT.as_secs()));
+    tokio::time::timeout(TIMEOUT, work).await.map_err(late)?
 }
 
 fn number(rows: &[Row]) -> Result<i64, Error> {

@@ -5,10 +5,8 @@ mod recent;
 pub(crate) mod search;
 pub(crate) mod writer;
 
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::UNIX_EPOCH;
 
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags, OptionalExtension};
@@ -18,7 +16,7 @@ use tokio::task::spawn_blocking;
 
 use self::recent::Recent;
 use self::writer::Writer;
-use crate::{Backend, Document, Error, Key, Query, TagRange, Write, select};
+use crate::{Backend, Document, Error, FileIdentity, Key, Query, TagRange, Write, select};
 
 const IDLE_READERS: usize = 8;
 /// More than there are shapes of query in a pass.
@@ -106,7 +104,9 @@ impl Backend for Sqlite {
     }
 
     async fn identity(&self) -> Result<String, Error> {
-        file_identity(&self.readers.file).map_err(|error| Error::Damaged(error.to_string()))
+        FileIdentity::of(&self.readers.file)
+            .map(|identity| identity.to_string())
+            .map_err(|error| Error::Damaged(error.to_string()))
     }
 
     async fn snapshot(&self, reader: mpsc::Sender<Result<Document, Error>>) -> Result<(), Error> {
@@ -149,11 +149,4 @@ pub(crate) fn examine(file: &Path) -> Result<u32, Error> {
 
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// What tells a file or a folder from a copy of it, even at the same path.
-pub fn file_identity(path: &Path) -> std::io::Result<String> {
-    let file = std::fs::metadata(path)?;
-    let born = file.created().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
-    Ok(format!("{}-{}", file.ino(), born.unwrap_or_default().as_nanos()))
 }

@@ -7,10 +7,10 @@ use crate::select::{Bound, clauses, is_by_tags, ordering};
 use crate::{Document, Order, Query, TagRange};
 
 const DOCUMENTS: &str = "SELECT kind, name, parent, version, created, tags, body, private FROM documents t";
-const PLACES: &str = "SELECT created, name FROM tags t INDEXED BY tags_by_value";
+const SORT_KEYS: &str = "SELECT created, name FROM tags t INDEXED BY tags_by_value";
 
 /// A document's `created` and `name`, by which a tag's index is ordered within a collection.
-pub(crate) type Place = (i64, String);
+pub(crate) type SortKey = (i64, String);
 
 pub(crate) fn get(connection: &Connection, kind: &str, name: &str) -> Result<Option<Document>> {
     let mut statement = connection.prepare_cached(&format!("{DOCUMENTS} WHERE kind = ? AND name = ?"))?;
@@ -23,7 +23,7 @@ pub(crate) fn list(connection: &Connection, query: &Query, range: Option<&TagRan
         return connection.prepare_cached(&sql)?.query_map(params_from_iter(values), document)?.collect();
     }
     let snapshot = connection.unchecked_transaction()?;
-    let places: Vec<Place> = match query {
+    let keys: Vec<SortKey> = match query {
         Query { parent: Some(parent), name_from: None, name_before: None, .. }
             if range.is_none() && query.tags.len() > 1 && query.order != Order::Name =>
         {
@@ -34,10 +34,10 @@ pub(crate) fn list(connection: &Connection, query: &Query, range: Option<&TagRan
             statement.query_map(params_from_iter(values), |row| row.try_into())?.collect::<Result<_>>()?
         }
     };
-    places.iter().filter_map(|(_, name)| get(&snapshot, &query.kind, name).transpose()).collect()
+    keys.iter().filter_map(|(_, name)| get(&snapshot, &query.kind, name).transpose()).collect()
 }
 
-fn having_all_tags(connection: &Connection, query: &Query, parent: &str) -> Result<Vec<Place>> {
+fn having_all_tags(connection: &Connection, query: &Query, parent: &str) -> Result<Vec<SortKey>> {
     let mut beyond = connection.prepare_cached(&seek(query.order, false))?;
     let mut from = connection.prepare_cached(&seek(query.order, true))?;
     let start = (if query.order == Order::NewestFirst { i64::MAX } else { 0 }, String::new());
@@ -48,22 +48,22 @@ fn having_all_tags(connection: &Connection, query: &Query, parent: &str) -> Resu
     })
 }
 
-/// The places after `start` that are in all the lists. Each list in turn leaps to where the last one stopped, so the
-/// work is bounded by the shortest, whichever that is. `seek` gives a list's first place from, or after, a place.
+/// The keys after `start` that are in all the lists. Each list in turn leaps to where the last one stopped, so the
+/// work is bounded by the shortest, whichever that is. `seek` gives a list's first key from, or after, a key.
 pub(crate) fn intersect<L>(
     lists: &[L],
-    start: Place,
+    start: SortKey,
     limit: usize,
-    mut seek: impl FnMut(&L, &Place, bool) -> Result<Option<Place>>,
-) -> Result<Vec<Place>> {
+    mut seek: impl FnMut(&L, &SortKey, bool) -> Result<Option<SortKey>>,
+) -> Result<Vec<SortKey>> {
     let (mut found, mut candidate, mut agreeing) = (Vec::new(), start, 0);
     for list in lists.iter().cycle() {
         if found.len() == limit {
             break;
         }
-        let Some(place) = seek(list, &candidate, agreeing > 0)? else { break };
-        agreeing = if place == candidate { agreeing + 1 } else { 1 };
-        candidate = place;
+        let Some(key) = seek(list, &candidate, agreeing > 0)? else { break };
+        agreeing = if key == candidate { agreeing + 1 } else { 1 };
+        candidate = key;
         if agreeing == lists.len() {
             found.push(candidate.clone());
             agreeing = 0;
@@ -75,15 +75,15 @@ pub(crate) fn intersect<L>(
 pub(crate) fn seek(order: Order, inclusive: bool) -> String {
     let (beyond, or_at) = (if order == Order::NewestFirst { "<" } else { ">" }, if inclusive { "=" } else { "" });
     format!(
-        "{PLACES} WHERE kind = ? AND tag = ? AND value = ? AND parent = ? AND (created, name) {beyond}{or_at} (?, ?)
+        "{SORT_KEYS} WHERE kind = ? AND tag = ? AND value = ? AND parent = ? AND (created, name) {beyond}{or_at} (?, ?)
          ORDER BY {} LIMIT 1",
         ordering(order)
     )
 }
 
-/// Selects places if the query asks about tags, and otherwise documents.
+/// Selects keys if the query asks about tags, and otherwise documents.
 pub(crate) fn select(query: &Query, range: Option<&TagRange>) -> (String, Vec<Value>) {
-    let source = if is_by_tags(query, range) { PLACES } else { DOCUMENTS };
+    let source = if is_by_tags(query, range) { SORT_KEYS } else { DOCUMENTS };
     let (clauses, bounds) = clauses(query, range, "tags");
     let values = bounds.into_iter().map(|bound| match bound {
         Bound::Text(text) => Value::from(text.to_owned()),

@@ -30,7 +30,7 @@ on_both! {
     documents_without_a_tag_count_under_the_empty_string,
     of_racing_commits_only_the_winners_are_announced_and_kept,
     any_text_is_kept_and_sorted_by_its_bytes,
-    a_rider_shares_the_fate_of_its_commit,
+    a_commit_hook_shares_the_fate_of_its_commit,
     a_snapshot_is_of_one_instant_and_loads_as_it_was,
 }
 
@@ -106,9 +106,10 @@ async fn any_text_is_kept_and_sorted_by_its_bytes(store: Store) {
     assert_eq!(store.count(Key::new("job", "p"), "k", "").await.unwrap(), 6);
 }
 
-async fn a_rider_shares_the_fate_of_its_commit(store: Store) {
-    let fenced = store.with_rider(|_| vec![Write::Expect(Key::new("job", "lease"), 0)]);
-    let noted = fenced.with_rider(|writes| vec![Write::Put(job(&format!("note of {}", writes[0].key().name), &[]))]);
+async fn a_commit_hook_shares_the_fate_of_its_commit(store: Store) {
+    let fenced = store.with_commit_hook(|_| vec![Write::Expect(Key::new("job", "lease"), 0)]);
+    let noted =
+        fenced.with_commit_hook(|writes| vec![Write::Put(job(&format!("note of {}", writes[0].key().name), &[]))]);
     noted.commit(vec![Write::Put(job("a", &[]))]).await.unwrap();
     store.commit(vec![Write::Put(job("lease", &[]))]).await.unwrap();
     assert!(

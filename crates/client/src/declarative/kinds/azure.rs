@@ -2,7 +2,7 @@
 
 use super::Type::{AlsoObserved, Api, Observed, Text};
 use super::dataproc::expand_name;
-use super::{Create, Kind, Link, PLAIN, Reference, Row, STATELESS, Same, States, Target, Update};
+use super::{Create, Kind, Link, PLAIN, Reference, Referent, Row, STATELESS, Same, States, Update};
 
 const ROWS: &[Row] = &[
     Row("AzureClient AzureCluster AzureNodePool", "location", "$location", Text),
@@ -89,7 +89,7 @@ pub const NODE_POOL: Kind = Kind {
         message: "AzureNodePool",
         field: "cluster",
         at: ("", "$parent"),
-        target: Target::NameOf(&CLUSTER),
+        referent: Referent::NameOf(&CLUSTER),
     }],
     ..AZURE
 };

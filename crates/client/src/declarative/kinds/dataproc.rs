@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::Type::{AlsoObserved, Api, Bool, Duration, Listed, Observed, Seconds, Text};
 use super::bucket::BUCKET;
-use super::{Create, Kind, Link, PLAIN, Reference, Row, STATELESS, Same, States, Target, Update};
+use super::{Create, Kind, Link, PLAIN, Reference, Referent, Row, STATELESS, Same, States, Update};
 use crate::declarative::{Id, ownership, tree};
 
 const GROUPS: &[(&str, &str)] =
@@ -112,7 +112,7 @@ pub const CLUSTER: Kind = Kind {
         message: "GceClusterConfig",
         field: "serviceAccount",
         at: ("config.gceClusterConfig.", "serviceAccount"),
-        target: Target::ServiceAccount,
+        referent: Referent::ServiceAccount,
     }],
     links: &[
         Link { path: "config.autoscalingConfig.policyUri", kind: &POLICY, holds: true },
@@ -208,9 +208,9 @@ pub const JOB: Kind = Kind {
             message: "JobPlacement",
             field: "clusterName",
             at: ("placement.", "clusterName"),
-            target: Target::NameOf(&CLUSTER),
+            referent: Referent::NameOf(&CLUSTER),
         },
-        Reference { message: "Job", field: "region", at: ("", "$location"), target: Target::LocationOf(&CLUSTER) },
+        Reference { message: "Job", field: "region", at: ("", "$location"), referent: Referent::LocationOf(&CLUSTER) },
     ],
     links: &[Link { path: "placement.clusterName", kind: &CLUSTER, holds: false }],
     ..PLAIN

@@ -4,6 +4,7 @@ mod azure;
 mod bucket;
 mod dataproc;
 pub(super) mod envelope;
+pub(super) mod schema;
 mod serverless;
 #[cfg(test)]
 mod tests;
@@ -14,7 +15,7 @@ use std::sync::OnceLock;
 use prost_reflect::MessageDescriptor;
 use serde_json::Value;
 
-use super::schema::Shape;
+use self::schema::Shape;
 use super::{Error, Id, Result, Scope, suggestion};
 
 /// A type of resource. Paths in its tables are those of the API's JSON, and lists of names are split at spaces.
@@ -91,7 +92,7 @@ pub(super) enum Type {
 
 /// When two values are spellings of one.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Same {
+pub(crate) enum Same {
     Exactly,
     WithoutCase,
     /// A bare name, a partial link or a full one.
@@ -142,11 +143,11 @@ pub(super) struct Reference {
     pub field: &'static str,
     /// The path of the message in the body, with its final dot, and of the field in the message.
     pub at: (&'static str, &'static str),
-    pub target: Target,
+    pub referent: Referent,
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Target {
+pub(super) enum Referent {
     NameOf(&'static Kind),
     LocationOf(&'static Kind),
     /// The address of a service account, whose document is otherwise skipped.

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::Type::{AlsoObserved, Bool, Observed, Text};
 use super::bucket::BUCKET;
 use super::dataproc::CLUSTER;
-use super::{Create, Kind, Link, PLAIN, Reference, Row, STATELESS, Same, States, Target, Update};
+use super::{Create, Kind, Link, PLAIN, Reference, Referent, Row, STATELESS, Same, States, Update};
 use crate::declarative::tree;
 
 const GROUPS: &[(&str, &str)] = &[("dataproc.hearth.local", "v1")];
@@ -80,7 +80,7 @@ pub const INSTANCE: Kind = Kind {
 };
 
 const fn instance_of(message: &'static str) -> Reference {
-    Reference { message, field: "serviceInstance", at: ("", "$parent"), target: Target::NameOf(&INSTANCE) }
+    Reference { message, field: "serviceInstance", at: ("", "$parent"), referent: Referent::NameOf(&INSTANCE) }
 }
 
 pub const ENVIRONMENT: Kind = Kind {
@@ -112,7 +112,7 @@ pub const APPLICATION: Kind = Kind {
             message: "SparkApplication",
             field: "applicationEnvironment",
             at: ("", "applicationEnvironment"),
-            target: Target::NameOf(&ENVIRONMENT),
+            referent: Referent::NameOf(&ENVIRONMENT),
         },
     ],
     links: &[Link { path: "applicationEnvironment", kind: &ENVIRONMENT, holds: false }],

@@ -8,8 +8,8 @@ use hearth_model::{azure, cluster, gdc};
 use prost_reflect::prost_types::FieldMask;
 use prost_reflect::{FieldDescriptor, MessageDescriptor};
 
+use crate::declarative::kinds::schema::{Field, Role, SETTING, Shape};
 use crate::declarative::kinds::{Create, Kind, Row, Type, Update};
-use crate::declarative::schema::{Field, Role, SETTING, Shape};
 
 fn messages_under(message: MessageDescriptor, found: &mut BTreeMap<String, MessageDescriptor>) {
     if found.insert(message.full_name().to_owned(), message.clone()).is_none() {
