@@ -31,8 +31,9 @@ pub(crate) type Next = Option<SystemTime>;
 
 impl Control {
     /// Runs the reconcilers until [`Self::close`], or until the future is dropped. What they started keeps running.
-    pub async fn reconcile(&self) -> Result<()> {
-        tokio::try_join!(self.make_passes(), self.keep_leases()).map(drop)
+    /// Boxed, so that it is compiled here and not in the binary's crate, which is not optimised.
+    pub fn reconcile(&self) -> futures::future::BoxFuture<'_, Result<()>> {
+        Box::pin(async { tokio::try_join!(self.make_passes(), self.keep_leases()).map(drop) })
     }
 
     async fn make_passes(&self) -> Result<()> {

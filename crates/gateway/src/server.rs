@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use axum::body::Body;
 use futures::FutureExt;
+use futures::future::BoxFuture;
 use hearth_aip::{Code, Error};
 use http::{Method, Request, Response};
 use hyper_util::rt::{TokioExecutor, TokioIo};
@@ -87,7 +88,12 @@ impl<T: AsyncRead + AsyncWrite + Unpin + Send + 'static> Stream for T {}
 
 impl Gateway {
     /// Accepts connections until the future is dropped.
-    pub async fn serve(self: Arc<Self>, listener: TcpListener, transport: Transport) {
+    /// Boxed, so that it is compiled here and not in the binary's crate, which is not optimised.
+    pub fn serve(self: Arc<Self>, listener: TcpListener, transport: Transport) -> BoxFuture<'static, ()> {
+        self.accept(listener, transport).boxed()
+    }
+
+    async fn accept(self: Arc<Self>, listener: TcpListener, transport: Transport) {
         let transport = Arc::new(transport);
         loop {
             match listener.accept().await {
