@@ -67,7 +67,7 @@ impl Control {
     async fn detach_daemons(&self, arrival: Arrival) -> Result<()> {
         for mut cluster in self.all::<Cluster>(self.on_this_host(Query::of(Cluster::KIND))).await? {
             detach_cluster(&mut cluster);
-            if arrival.has_new_path && !cluster.steps().is_empty() {
+            if arrival.has_new_path && !hearth_model::cluster::steps(&cluster).is_empty() {
                 uninstall(&self.config.clusters_folder.join(&cluster.public.cluster_uuid)).map_err(Error::internal)?;
                 cluster.forget_preparation();
             }

@@ -3,13 +3,13 @@
 use std::io::ErrorKind;
 
 use hearth_aip::{Error, Result};
+use hearth_engines::Workload;
 use hearth_engines::{ClusterContext, Install, JobContext, PodContext, StorageAccess, engine_of};
 use hearth_images::{Addon, image_name, in_image};
 use hearth_model::image::Spark;
 use hearth_model::location::Location;
 use hearth_model::run::Placement;
 use hearth_model::unit::{Action, Readiness, Unit};
-use hearth_model::workload::Workload;
 use hearth_store::Key;
 use tokio::sync::OwnedSemaphorePermit;
 
@@ -60,7 +60,7 @@ impl Control {
 
     /// Everything that can be said against a workload that is to run at `placement`.
     pub(crate) fn check_workload(&self, workload: &Workload, placement: Option<&Placement>) -> Result<()> {
-        hearth_engines::check_job_properties(&workload.properties).map_err(Error::invalid)?;
+        hearth_engines::check_job_properties(&workload.properties)?;
         let refusal = match placement {
             None if workload.container_image.is_some() => {
                 "runtimeConfig.containerImage: batches run on the server's host, unless it has a --batch-target."

@@ -66,7 +66,8 @@ impl Control {
             attached.warnings.push(format!("sparkHistoryServerConfig has no effect: there is no cluster {name}."));
             return Ok(());
         };
-        let Some(folder) = cluster.history_folder().filter(|folder| folder.starts_with("gs://")) else {
+        let Some(folder) = hearth_model::cluster::history_folder(&cluster).filter(|folder| folder.starts_with("gs://"))
+        else {
             return Err(about(format!(
                 "{name} has no history server that reads gs://. Create it with endpointConfig.enableHttpPortAccess"
             )));

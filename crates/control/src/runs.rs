@@ -1,6 +1,7 @@
 //! One pass over a batch or a GDC application.
 
 use hearth_aip::Result;
+use hearth_engines::ToWorkload;
 use hearth_model::run::{Phase, Run};
 use hearth_model::unit::{Readiness, Unit};
 use hearth_store::{Key, Write};
@@ -14,7 +15,7 @@ use crate::{Control, admission, clusters, metastores};
 pub(crate) const BATCH: &str = "batch";
 pub(crate) const APPLICATION: &str = "application";
 
-pub(crate) trait Reported: Run + Record + Send + Sync {
+pub(crate) trait Reported: Run + ToWorkload + Record + Send + Sync {
     /// What is to be committed with a change to the run, such as its operation.
     fn report(&self, control: &Control) -> impl Future<Output = Result<Vec<Write>>> + Send;
 }
@@ -45,7 +46,7 @@ pub(crate) async fn reconcile<R: Reported>(control: &Control, key: &Key) -> Resu
     if unit == Unit::Absent && !run.has_ended() {
         let workload = run.workload()?;
         let metastore = control.use_metastore(before.metastore.as_deref(), before.spark, key).await?;
-        let metastore = metastore.and_then(|shared| match before.metastore.is_none() || shared.ready {
+        let metastore = metastore.and_then(|shared| match before.metastore.is_none() || shared.is_ready() {
             true => Ok(shared.port),
             false => Err(Readiness::Waiting(metastores::AWAITED.to_owned())),
         });

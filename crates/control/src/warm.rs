@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use hearth_aip::{Error, Result};
+use hearth_engines::Workload;
 use hearth_engines::{ClusterContext, JobContext, warm};
 use hearth_model::cluster::Cluster;
 use hearth_model::unit::Unit;
 use hearth_model::warm::{Demand, Kind, Pool, Role, prefix};
-use hearth_model::workload::Workload;
 use hearth_runtime::UnitSpec;
-use hearth_runtime::resident::Resident;
+use hearth_runtime::warm::WarmUnit;
 use tokio::sync::Mutex;
 
 use crate::reconcile::Next;
@@ -62,7 +62,7 @@ impl Control {
         spec: UnitSpec,
     ) -> UnitSpec {
         let Some(warm) = self.warm.as_ref().filter(|warm| warm.settings.budget_mb > 0) else { return spec };
-        let roles = warm::roles(context, job, workload, &spec);
+        let roles = hearth_engines::warm_roles(context, job, workload);
         if roles.is_empty() {
             return spec;
         }
@@ -71,7 +71,7 @@ impl Control {
             self.observe_warm(&mut pool, cluster).await?;
             let lacking = pool.job_starts(cluster, &job.unit, &demand(context, |role| roles.contains(&role)));
             for kind in lacking.into_iter().filter(|_| warm::brings_no_code(workload)) {
-                self.start_warm(&mut pool, cluster, kind, |folder| warm::resident(context, kind.role, folder, None))
+                self.start_warm(&mut pool, cluster, kind, |folder| warm::unit(context, kind.role, folder, None))
                     .await?;
             }
             Ok::<_, Error>(())
@@ -128,12 +128,12 @@ impl Control {
         let plan = pool.plan(&own, &demand(context, |_| wants_spares), is_occupied, self.clock.now());
         for id in &plan.dismiss {
             // One that cannot be reached has ended.
-            let _ = Resident::at(&warm.settings.units, id).dismiss();
+            let _ = WarmUnit::at(&warm.settings.units, id).dismiss();
         }
         let storage = self.storage_access(&cluster.private.credential);
         let warm_up = Some((&storage, cluster.config().config_bucket.as_str()));
         for kind in plan.spares {
-            self.start_warm(pool, &own, kind, |folder| warm::resident(context, kind.role, folder, warm_up)).await?;
+            self.start_warm(pool, &own, kind, |folder| warm::unit(context, kind.role, folder, warm_up)).await?;
         }
         Ok(plan.next)
     }

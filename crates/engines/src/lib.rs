@@ -1,55 +1,46 @@
-//! From a workload or a cluster to arguments, environment and files. Nothing here does I/O.
+//! From a request to a workload, and from a workload or a cluster to arguments, environment and files. Nothing here
+//! does I/O.
+//!
+//! Imports go one way: from `registry` to the engines, and from them to what they share. Among the engines, Pig
+//! builds on Hive, and all find their file systems through Hadoop's site files.
 
-mod advice;
-mod context;
-mod custom;
-mod daemons;
-mod driver;
-mod environment;
+// What the engines share.
+mod config;
 mod failure;
-mod fit;
-mod formats;
-mod hadoop;
-mod history;
-mod hive;
-mod initialization;
+mod job_type;
 mod jvm;
-pub mod kubernetes;
-mod logging;
-mod manifests;
 mod node;
+
+// The engines.
+mod hadoop;
+mod hive;
+pub mod kubernetes;
+mod metastore;
 mod pig;
-mod placement;
-mod plan;
-mod pods;
-mod properties;
-mod r;
-pub mod readings;
-mod runners;
-mod services;
-mod site;
-mod sizing;
-mod tools;
+mod spark;
 mod trino;
-pub mod warm;
 
-pub use context::{ClusterContext, Install, JobContext, StorageAccess};
-pub use custom::{Customization, HOST_MOUNT, ROOT, SETTINGS_FILE, VIEW_PROBE, View, apply_settings};
-pub use daemons::{master, metastore, worker};
-pub use failure::failure_cause;
-pub use initialization::{editable_files, initialize, metadata_file, tool_files};
-pub use node::{LOCALE, TIME_ZONE};
-pub use pods::PodContext;
-pub use properties::{check_cluster_properties, check_job_properties};
-pub use runners::{addon, driver, driver_memory_mb, engine_of};
-pub use services::{NODES_FILE, cluster_files, lease, service};
-pub use sizing::{Demand, Host, Sizing, max_workers, size_cluster};
+// What needs them all.
+mod initialization;
+mod registry;
 
-type Properties = std::collections::BTreeMap<String, String>;
-
-fn properties_of<const N: usize>(pairs: [(&str, &str); N]) -> Properties {
-    pairs.into_iter().map(|(key, value)| (key.to_owned(), value.to_owned())).collect()
-}
+pub use hadoop::daemons::NODES_FILE;
+pub use initialization::settings::{SETTINGS_FILE, apply_settings};
+pub use initialization::steps::{editable_files, initialize, metadata_file, tool_files};
+pub use job_type::workload::{Program, Script, Workload};
+pub use metastore::metastore;
+pub use node::context::{ClusterContext, Install, JobContext, PodContext, StorageAccess, engine_of};
+pub use node::home::{LOCALE, TIME_ZONE};
+pub use node::private_folder::{lease, metrics_folder};
+pub use node::sizing::{Host, RequestedSize, Sizing, max_workers};
+pub use node::view::{Customization, HOST_MOUNT, ROOT, VIEW_PROBE, View};
+pub use registry::{
+    ToWorkload, accept_cluster, accept_job, addon, check_cluster_properties, check_cluster_runs, check_job,
+    check_job_properties, cluster_files, driver, driver_memory_mb, failure_cause, field_table, on_demand_daemon,
+    review_step, size_cluster, warm_roles,
+};
+pub use spark::daemons::{master, worker};
+pub use spark::warm;
 
 #[cfg(test)]
 fn seeded() -> proptest::test_runner::Config {

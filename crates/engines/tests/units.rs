@@ -1,12 +1,14 @@
 //! What the specs of daemons and drivers promise.
 
+#![cfg(test)]
+
 use std::collections::BTreeMap;
 use std::path::Path;
 
 use hearth_engines::*;
-use hearth_model::cluster::Service;
-use hearth_model::workload::{Program, Runner, Workload};
+use hearth_model::cluster::OnDemandDaemon;
 use hearth_runtime::{Start, UnitSpec};
+use serde_json::json;
 
 const SECRET: &str = "the-cluster-secret";
 const TOKEN: &str = "the-storage-token";
@@ -21,7 +23,7 @@ fn cluster(properties: &[(&str, &str)]) -> ClusterContext {
         project: "local".into(),
         folder: "/data/c".into(),
         catalog_folder: "/data/c".into(),
-        ports: [(Service::Hdfs, 7002), (Service::Metastore, 7001), (Service::Yarn, 7003)].into(),
+        ports: [(OnDemandDaemon::Hdfs, 7002), (OnDemandDaemon::Metastore, 7001), (OnDemandDaemon::Yarn, 7003)].into(),
         work_dirs: "/data/{}".into(),
         secret: SECRET.into(),
         install: Install {
@@ -55,7 +57,17 @@ fn job() -> JobContext {
 }
 
 fn workload(properties: &[(&str, &str)]) -> Workload {
-    Workload { properties: map(properties), ..Workload::of(Program::Python { uri: "gs://b/job.py".into() }) }
+    of_type("pysparkJob", properties)
+}
+
+fn of_type(job_type: &str, properties: &[(&str, &str)]) -> Workload {
+    let main = match job_type {
+        "pysparkJob" => "mainPythonFileUri",
+        "sparkJob" | "hadoopJob" => "mainJarFileUri",
+        _ => "queryFileUri",
+    };
+    let job = json!({job_type: {main: "gs://b/main", "properties": map(properties)}});
+    hearth_aip::json::from_str::<hearth_api::dataproc::Job>(&job.to_string()).unwrap().workload().unwrap()
 }
 
 fn has_property(spec: &UnitSpec, line: &str) -> bool {
@@ -111,11 +123,11 @@ fn the_connector_stays_on_hearths_endpoint() {
 fn no_engines_file_takes_the_connector_to_google() {
     let keys = ["hive", "pig", "mapred", "hdfs"].map(|prefix| format!("{prefix}:fs.gs.auth.type"));
     let cluster = cluster(&keys.each_ref().map(|key| (key.as_str(), "COMPUTE_ENGINE")));
-    for runner in [Runner::Spark, Runner::Hadoop, Runner::Hive, Runner::Pig] {
-        let workload = Workload { runner, ..workload(&[("fs.gs.auth.impersonation.service.account", "another")]) };
+    for job_type in ["pysparkJob", "hadoopJob", "hiveJob", "pigJob"] {
+        let workload = of_type(job_type, &[("fs.gs.auth.impersonation.service.account", "another")]);
         let spec = driver(&cluster, &job(), &workload);
         for (name, text) in spec.files.iter().filter(|(name, _)| name.contains("-site.xml") || name.contains("pig.")) {
-            assert!(!text.contains("COMPUTE_ENGINE") && !text.contains("impersonation"), "{runner:?} {name}");
+            assert!(!text.contains("COMPUTE_ENGINE") && !text.contains("impersonation"), "{job_type} {name}");
         }
     }
 }
@@ -131,9 +143,9 @@ fn a_job_without_daemons_runs_locally_with_a_private_catalog() {
 #[test]
 fn only_spark_takes_the_time_zone_of_spark_env() {
     let cluster = cluster(&[("spark-env:TZ", "Asia/Tokyo")]);
-    for runner in [Runner::Spark, Runner::Hadoop, Runner::Hive, Runner::Pig, Runner::Trino] {
-        let spec = driver(&cluster, &job(), &Workload { runner, ..workload(&[]) });
-        assert_eq!(spec.env["TZ"], if runner == Runner::Spark { "Asia/Tokyo" } else { "Etc/UTC" });
+    for job_type in ["pysparkJob", "hadoopJob", "hiveJob", "pigJob", "trinoJob"] {
+        let spec = driver(&cluster, &job(), &of_type(job_type, &[]));
+        assert_eq!(spec.env["TZ"], if job_type == "pysparkJob" { "Asia/Tokyo" } else { "Etc/UTC" });
         assert_eq!(spec.env["HOME"], "/data/c/home");
     }
 }
@@ -145,7 +157,7 @@ fn in_local_mode_a_jars_tasks_get_what_was_meant_for_executors() {
         ("spark.executor.extraJavaOptions", "-Da=task -Duser.timezone=CET -Xss9m"),
         ("spark.driver.extraJavaOptions", "-Da=driver"),
     ];
-    let workload = Workload { program: Program::Class { name: "Main".into() }, ..workload(&properties) };
+    let workload = of_type("sparkJob", &properties);
     let spec = driver(&cluster(&[]), &JobContext { master_url: None, ..job() }, &workload);
     assert_eq!(spec.env["MODE"], "test");
     let chosen =
@@ -157,7 +169,7 @@ fn in_local_mode_a_jars_tasks_get_what_was_meant_for_executors() {
 #[test]
 fn pig_leaves_work_with_mapreduce_settings_to_yarn() {
     for (properties, in_driver) in [(&[][..], true), (&[("mapreduce.output.basename", "rows")], false)] {
-        let spec = driver(&cluster(&[]), &job(), &Workload { runner: Runner::Pig, ..workload(properties) });
+        let spec = driver(&cluster(&[]), &job(), &of_type("pigJob", properties));
         assert!(spec.files[".hearth/conf/pig.properties"].contains(&format!("pig.auto.local.enabled={in_driver}")));
     }
 }
@@ -165,7 +177,27 @@ fn pig_leaves_work_with_mapreduce_settings_to_yarn() {
 #[test]
 fn an_executors_time_zone_and_locale_stay_out_of_a_driver_that_runs_the_tasks() {
     let asked = [("spark.executorEnv.LC_ALL", "C"), ("spark.executorEnv.MODE", "fast")];
-    let workload = Workload { jars: vec!["gs://b/own.jar".into()], ..workload(&asked) };
+    let mut workload = workload(&asked);
+    workload.jars.push("gs://b/own.jar".into());
     let env = driver(&cluster(&[]), &JobContext { master_url: None, ..job() }, &workload).env;
     assert_eq!((env.get("MODE").map(String::as_str), env.get("LC_ALL")), (Some("fast"), None));
+}
+
+#[test]
+fn the_server_and_hearth_java_agree_on_which_drivers_are_warm() {
+    use hearth_model::warm::Role;
+    let (cluster, options) = (cluster(&[]), "spark.driver.extraJavaOptions");
+    let warm_jvm = warm::unit(&cluster, Role::Driver, Path::new("/data/w/work"), None).unwrap();
+    for (properties, is_warm) in [
+        (&[][..], true),
+        (&[(options, "-Dspark.a=b")], true),
+        (&[(options, "--add-opens java.base/a=b")], false),
+        (&[("spark.driver.extraClassPath", "/a.jar:/b.jar")], false),
+        (&[("spark.driver.memory", "512m")], false),
+    ] {
+        let spec = driver(&cluster, &job(), &workload(properties));
+        let fits = warm::Invocation::parse(&spec.argv, &spec.env).is_some_and(|java| java.fits(&warm_jvm));
+        let roles = warm_roles(&cluster, &job(), &workload(properties));
+        assert_eq!((roles.contains(&Role::Driver), fits), (is_warm, is_warm), "{properties:?}");
+    }
 }

@@ -10,10 +10,10 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use clap::Args;
 use hearth_engines::warm::Invocation;
-use hearth_runtime::resident::{Resident, exit_as};
+use hearth_runtime::warm::{WarmUnit, exit_as};
 
 /// A worker tells an executor to end just as its driver does, and only the driver's way leaves the JVM fit for use.
-const EXECUTORS_PATIENCE: Duration = Duration::from_secs(3);
+const EXECUTORS_STOP_DELAY: Duration = Duration::from_secs(3);
 
 #[derive(Args)]
 pub struct Options {
@@ -30,10 +30,10 @@ pub fn run(options: Options) -> Result<Infallible> {
     let java = env.and_then(|env| Invocation::parse(&options.argv, &env));
     if let Some(java) = java.as_ref().filter(|java| java.verdict_file().is_some_and(|file| file.exists())) {
         let command = java.command(&std::env::current_dir()?);
-        let patience = if java.is_executor() { EXECUTORS_PATIENCE } else { Duration::ZERO };
-        for resident in Resident::all(&options.units, &options.prefix)? {
-            if resident.spec().is_some_and(|spec| java.fits(&spec))
-                && let Some(exit) = resident.visit(&command, patience)?
+        let stop_delay = if java.is_executor() { EXECUTORS_STOP_DELAY } else { Duration::ZERO };
+        for unit in WarmUnit::all(&options.units, &options.prefix)? {
+            if unit.spec().is_some_and(|spec| java.fits(&spec))
+                && let Some(exit) = unit.delegate(&command, stop_delay)?
             {
                 exit_as(&exit);
             }

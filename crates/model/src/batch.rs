@@ -2,17 +2,16 @@
 
 use std::time::SystemTime;
 
+use hearth_aip::Result;
 use hearth_aip::error::Problems;
 use hearth_aip::message::without_output_only;
-use hearth_aip::{Error, Result};
 pub use hearth_api::dataproc::batch::State;
-use hearth_api::dataproc::batch::{BatchConfig, StateHistory};
-use hearth_api::dataproc::{self, RuntimeInfo, spark_batch};
+use hearth_api::dataproc::batch::StateHistory;
+use hearth_api::dataproc::{self, RuntimeInfo};
 
 use crate::location::Location;
 use crate::run::{Driver, Phase, Run, phases};
 use crate::time::{DAY, MINUTE};
-use crate::workload::{Program, Script, Workload};
 use crate::{fields, image, names, properties, time};
 
 const DEFAULT_TTL_SECONDS: i64 = 4 * 3600;
@@ -23,7 +22,7 @@ pub struct Batch {
     pub private: Driver,
 }
 
-/// The new batch, in PENDING, and the warnings for its operation.
+/// The new batch, in PENDING, and the warnings for its operation. Its program is checked as its workload is read.
 pub fn accept(
     location: Location,
     id: &str,
@@ -73,9 +72,7 @@ pub fn accept(
     (public.create_time, public.state_time) = (time::stamp(now), time::stamp(now));
     public.set_state(State::Pending);
 
-    let batch = Batch { public, private: Driver { location, spark, ..Driver::default() } };
-    batch.workload()?;
-    Ok((batch, warnings))
+    Ok((Batch { public, private: Driver { location, spark, ..Driver::default() } }, warnings))
 }
 
 /// Unlike the rest of Dataproc, batches are named under `locations/`.
@@ -113,56 +110,6 @@ impl Run for Batch {
 
     fn output_uri(&self) -> &str {
         self.public.runtime_info.as_ref().map_or("", |info| &info.output_uri)
-    }
-
-    fn workload(&self) -> Result<Workload> {
-        let missing = |what| Err(Error::invalid(format!("The batch must have {what}")));
-        let mut workload = match self.public.batch_config.clone() {
-            Some(BatchConfig::PysparkBatch(batch)) if !batch.main_python_file_uri.is_empty() => Workload {
-                args: batch.args,
-                jars: batch.jar_file_uris,
-                python_files: batch.python_file_uris,
-                files: batch.file_uris,
-                archives: batch.archive_uris,
-                ..Workload::of(Program::Python { uri: batch.main_python_file_uri })
-            },
-            Some(BatchConfig::SparkBatch(batch)) => Workload {
-                args: batch.args,
-                jars: batch.jar_file_uris,
-                files: batch.file_uris,
-                archives: batch.archive_uris,
-                ..Workload::of(match batch.driver {
-                    Some(spark_batch::Driver::MainJarFileUri(uri)) if !uri.is_empty() => Program::Jar { uri },
-                    Some(spark_batch::Driver::MainClass(name)) if !name.is_empty() => Program::Class { name },
-                    _ => return missing("sparkBatch.mainClass or sparkBatch.mainJarFileUri"),
-                })
-            },
-            Some(BatchConfig::SparkSqlBatch(batch)) if !batch.query_file_uri.is_empty() => Workload {
-                jars: batch.jar_file_uris,
-                ..Workload::of(Program::Sql {
-                    script: Script::File { uri: batch.query_file_uri },
-                    variables: batch.query_variables,
-                })
-            },
-            Some(BatchConfig::SparkRBatch(batch)) if !batch.main_r_file_uri.is_empty() => Workload {
-                args: batch.args,
-                files: batch.file_uris,
-                archives: batch.archive_uris,
-                ..Workload::of(Program::R { uri: batch.main_r_file_uri })
-            },
-            _ => {
-                return missing(
-                    "pysparkBatch.mainPythonFileUri, sparkBatch, sparkRBatch.mainRFileUri or sparkSqlBatch.queryFileUri",
-                );
-            }
-        };
-        let properties = self.public.runtime_config.iter().flat_map(|runtime| &runtime.properties);
-        workload.properties = properties
-            .filter_map(|(key, value)| Some((key.strip_prefix("spark:")?.to_owned(), value.clone())))
-            .collect();
-        let image = self.public.runtime_config.as_ref().map(|runtime| runtime.container_image.clone());
-        workload.container_image = image.filter(|image| !image.is_empty());
-        Ok(workload.without_generations())
     }
 
     fn deadline(&self) -> Option<SystemTime> {
@@ -214,9 +161,8 @@ mod tests {
     }
 
     #[test]
-    fn properties_are_returned_with_a_prefix_and_run_without() {
+    fn properties_are_returned_with_a_prefix() {
         assert_eq!(batch().public.runtime_config.unwrap().properties["spark:spark.a"], "1");
-        assert_eq!(batch().workload().unwrap().properties["spark.a"], "1");
     }
 
     proptest! {

@@ -68,6 +68,11 @@ pub fn resolve(requested: &str) -> Result<Resolved> {
 
 /// The same for a serverless runtime version.
 pub fn resolve_runtime(requested: &str) -> Result<Resolved> {
+    resolve_runtime_in("runtimeConfig.version", requested)
+}
+
+/// A refusal names `field`.
+pub(crate) fn resolve_runtime_in(field: &str, requested: &str) -> Result<Resolved> {
     let (track, release) = match requested.split('.').collect::<Vec<_>>()[..] {
         [""] => {
             let warning = "No runtime version specified. Using the default runtime version. It is recommended to \
@@ -77,7 +82,7 @@ pub fn resolve_runtime(requested: &str) -> Result<Resolved> {
         }
         [major, minor] => (format!("{major}.{minor}"), None),
         [major, minor, release] if release.parse::<u32>().is_ok() => (format!("{major}.{minor}"), Some(release)),
-        _ => return Err(Error::invalid(format!("runtimeConfig.version '{requested}' is not a version such as 2.2"))),
+        _ => return Err(Error::invalid(format!("{field} '{requested}' is not a version such as 2.2"))),
     };
     match RUNTIMES.iter().find(|(current, _)| *current == track) {
         Some((_, newest)) => Ok(Resolved { version: format!("{track}.{}", release.unwrap_or(newest)), warning: None }),
@@ -85,9 +90,7 @@ pub fn resolve_runtime(requested: &str) -> Result<Resolved> {
             version: requested.to_owned(),
             warning: Some(format!("Runtime {requested} runs on Spark 3.5, Java 17 and Python 3.11.")),
         }),
-        None => Err(Error::invalid(format!(
-            "Hearth does not have runtimeConfig.version '{requested}'. Use 1.2, 2.2, 2.3 or 3.0."
-        ))),
+        None => Err(Error::invalid(format!("Hearth does not have {field} '{requested}'. Use 1.2, 2.2, 2.3 or 3.0."))),
     }
 }
 

@@ -4,6 +4,7 @@ pub mod autoscaling;
 pub mod azure;
 pub mod batch;
 pub mod cluster;
+mod driver;
 pub mod fields;
 pub mod gdc;
 pub mod image;
@@ -15,11 +16,11 @@ pub mod names;
 pub mod peripherals;
 mod properties;
 pub mod run;
+mod supervisor;
 pub mod time;
 pub mod unit;
 pub mod warm;
 pub mod workflow;
-pub mod workload;
 
 #[cfg(test)]
 fn seeded() -> proptest::test_runner::Config {

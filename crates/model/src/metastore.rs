@@ -7,10 +7,10 @@ use hearth_aip::{Error, Result};
 use hearth_api::dataproc::MetastoreConfig;
 use serde::{Deserialize, Serialize};
 
-use crate::cluster::MAX_FAILURES;
 use crate::image::Spark;
 use crate::location::Location;
 use crate::names;
+use crate::supervisor::{Daemon, Policy, Verdict};
 use crate::unit::Unit;
 
 const COLLECTION: &str = "services";
@@ -32,11 +32,9 @@ pub struct Private {
     /// Whether anything that names it is running.
     pub is_used: bool,
     pub port: Option<u16>,
-    serial: u32,
-    /// Whether the present unit has held its port.
-    pub ready: bool,
-    /// How many units in a row have ended without holding a port.
-    failures: u32,
+    /// It is ready once it holds its port.
+    #[serde(flatten)]
+    daemon: Daemon,
     /// When and why a unit last failed.
     pub failure: Option<(SystemTime, String)>,
     /// Where the present unit was told to find storage.
@@ -62,6 +60,13 @@ pub fn parse(given: &str) -> Result<(String, Location, &str)> {
     Ok((location.located(COLLECTION, id), location, id))
 }
 
+impl Private {
+    /// Whether the present unit has held its port.
+    pub fn is_ready(&self) -> bool {
+        self.daemon.ready
+    }
+}
+
 impl Metastore {
     pub fn new(name: &str, uuid: String, credential: String, spark: Spark) -> Self {
         let public = MetastoreConfig { dataproc_metastore_service: name.to_owned() };
@@ -75,27 +80,34 @@ impl Metastore {
     /// `units` are all that have its prefix, and `endpoint` is the server's address.
     pub fn plan(&mut self, is_used: bool, units: &BTreeMap<String, Unit>, endpoint: &str, now: SystemTime) -> Plan {
         let (prefix, private) = (self.unit_prefix(), &mut self.private);
-        let present = units.get(&format!("{prefix}{}", private.serial)).cloned().unwrap_or_default();
+        let present = units.get(&format!("{prefix}{}", private.daemon.serial)).cloned().unwrap_or_default();
         if let Unit::Failed(cause) = &present {
             private.failure = Some((now, cause.clone()));
         }
-        private.failures =
-            if private.ready || !is_used { 0 } else { private.failures + u32::from(present.has_ended()) };
-        if is_used && (!private.is_used || present.has_ended() || private.endpoint != endpoint) {
+        let daemon = &mut private.daemon;
+        if !is_used {
+            daemon.failures = 0;
+        } else if daemon.review(&present, Policy::RESTART, now) != Verdict::Keep
+            || !private.is_used
+            || private.endpoint != endpoint
+        {
             // Running jobs know the port, so a replacement takes the same one unless that has just failed.
-            private.port = private.port.filter(|_| private.ready);
-            (private.serial, private.ready, private.endpoint) = (private.serial + 1, false, endpoint.to_owned());
+            private.port = private.port.filter(|_| daemon.ready);
+            // One that is given up gets a serial too, so that its last unit is removed.
+            daemon.replace(daemon.serial + 1);
+            endpoint.clone_into(&mut private.endpoint);
         }
         private.is_used = is_used;
-        let id = format!("{prefix}{}", private.serial);
+        let id = format!("{prefix}{}", private.daemon.serial);
         let unit = units.get(&id).cloned().unwrap_or_default();
         if let Some(port) = unit.reported("port").and_then(|port| port.parse().ok()) {
-            (private.port, private.ready) = (Some(port), true);
+            private.port = Some(port);
+            private.daemon.mark_ready();
         }
         private.port = private.port.filter(|_| is_used);
         Plan {
             remove: units.keys().filter(|other| !is_used || **other != id).cloned().collect(),
-            start: (is_used && unit == Unit::Absent && private.failures < MAX_FAILURES)
+            start: (is_used && unit == Unit::Absent && !private.daemon.has_failed(Policy::RESTART))
                 .then(|| (id, private.port.unwrap_or(0))),
         }
     }
@@ -103,12 +115,12 @@ impl Metastore {
     /// Has it start anew, on a new port.
     pub fn forget_process(&mut self) {
         let private = &mut self.private;
-        (private.serial, private.port, private.ready, private.failures) = (private.serial + 1, None, false, 0);
+        (private.daemon, private.port) = (Daemon { serial: private.daemon.serial + 1, ..Daemon::default() }, None);
     }
 
     /// The cause of its repeated failure. It is tried again once its present users have gone.
     pub fn given_up(&self) -> Option<String> {
-        let (_, cause) = self.private.failure.as_ref().filter(|_| self.private.failures >= MAX_FAILURES)?;
+        let (_, cause) = self.private.failure.as_ref().filter(|_| self.private.daemon.has_failed(Policy::RESTART))?;
         Some(format!("The shared metastore could not start. {cause}"))
     }
 }
@@ -120,6 +132,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::supervisor::MAX_FAILURES;
 
     #[test]
     fn a_name_has_one_spelling_and_is_safe_as_a_folder() {
@@ -140,6 +153,14 @@ mod tests {
         assert!(metastore.plan(true, &BTreeMap::new(), "", SystemTime::UNIX_EPOCH).start.is_some());
     }
 
+    #[test]
+    fn its_daemons_fields_are_stored_among_its_own() {
+        let private: Private = serde_json::from_str(r#"{"serial": 4, "ready": true, "failures": 1}"#).unwrap();
+        assert_eq!(private.daemon, Daemon { serial: 4, ready: true, failures: 1, restart_at: None });
+        let stored = serde_json::to_value(private).unwrap();
+        assert!(stored["serial"] == 4 && stored.get("restart_at").is_none());
+    }
+
     proptest! {
         #![proptest_config(crate::seeded())]
 
@@ -158,7 +179,7 @@ mod tests {
                     prop_assert!(started.insert(id.clone()));
                     units.insert(id, Unit::Starting);
                 }
-                prop_assert_eq!(units.len(), usize::from(is_used && metastore.private.failures < MAX_FAILURES));
+                prop_assert_eq!(units.len(), usize::from(is_used && metastore.private.daemon.failures < MAX_FAILURES));
                 let holding = Unit::Running([("port".to_owned(), "7".to_owned())].into());
                 units.values_mut().for_each(|unit| *unit = if event == 2 { Unit::Succeeded } else { holding.clone() });
             }

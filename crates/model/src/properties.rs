@@ -41,7 +41,10 @@ const GOOGLES_SPARK: &str = "spark:spark.dataproc.";
 const HONOURED_SPARK: [&str; 2] = ["driverEnv.", "hearth."];
 
 /// Refuses what would mislead, and returns the warning for the other properties that have no effect.
-pub(crate) fn review(properties: &BTreeMap<String, String>, is_honoured: fn(&str) -> bool) -> Result<Option<String>> {
+pub(crate) fn review(
+    properties: &BTreeMap<String, String>,
+    is_honoured: impl Fn(&str) -> bool,
+) -> Result<Option<String>> {
     for (key, value) in properties {
         let applies = |only: Option<&str>| match only {
             Some(refused) => value.trim().eq_ignore_ascii_case(refused),

@@ -1,14 +1,13 @@
-//! The life of one driver that has no cluster: a batch or a GDC application.
+//! What batches and GDC applications have in common: one driver, with no cluster and no second attempt.
 
 use std::time::SystemTime;
 
-use hearth_aip::Result;
 use serde::{Deserialize, Serialize};
 
+use crate::driver::{self, Cancellation, Outcome, Owner, Status};
 use crate::image::Spark;
 use crate::location::Location;
 use crate::unit::{Action, Unit, with_wait};
-use crate::workload::Workload;
 
 /// The Kubernetes namespace that work runs in as pods.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -89,7 +88,6 @@ pub trait Run {
     fn id(&self) -> &str;
     fn uuid(&self) -> &str;
     fn output_uri(&self) -> &str;
-    fn workload(&self) -> Result<Workload>;
     fn phase(&self) -> Phase;
     /// The message that [`Run::enter`] was last given.
     fn message(&self) -> &str;
@@ -129,44 +127,69 @@ pub trait Run {
     }
 
     /// `room` is the memory that the driver is granted, if the host has that much now.
-    fn plan(&mut self, driver: &Unit, room: Option<u64>, now: SystemTime) -> Action {
-        if self.has_ended() {
-            return Action::Remove(self.unit());
-        }
-        let failure = self.driver().failure.clone();
-        if self.phase() == Phase::Pending && failure.is_none() {
-            match driver {
-                Unit::Held(reason) if self.message() != reason => self.enter(Phase::Pending, reason, now),
-                Unit::Absent | Unit::Held(_) => {}
-                // A pod can fail without ever having run.
-                Unit::Failed(_) if self.driver().placement.is_some() => {}
-                _ => self.enter(Phase::Running, "", now),
-            }
-        }
-        let (phase, message) = match (driver, failure) {
-            (Unit::Succeeded, None) if !self.driver().stopping => (Phase::Succeeded, String::new()),
-            _ if driver.has_ended() && self.phase() == Phase::Cancelling => (Phase::Cancelled, self.message().into()),
-            (Unit::Succeeded | Unit::Failed(_), Some(cause)) => (Phase::Failed, cause),
-            (Unit::Failed(cause), None) => (Phase::Failed, format!("{cause}\nDriver output: {}.*", self.output_uri())),
-            _ => return steer(self, driver, room, now),
-        };
-        self.enter(phase, &message, now);
-        Action::Remove(self.unit())
+    fn plan(&mut self, unit: &Unit, room: Option<u64>, now: SystemTime) -> Action {
+        driver::advance(&mut Pass { run: self, room, now }, unit)
     }
 }
 
-fn steer(run: &mut (impl Run + ?Sized), unit: &Unit, room: Option<u64>, now: SystemTime) -> Action {
-    if run.deadline().is_some_and(|deadline| now >= deadline) {
-        run.cancel("Cancelling batch as ttl exceeded", now);
+struct Pass<'a, R: ?Sized> {
+    run: &'a mut R,
+    room: Option<u64>,
+    now: SystemTime,
+}
+
+impl<R: Run + ?Sized> Owner for Pass<'_, R> {
+    fn status(&self) -> Status {
+        let (phase, driver) = (self.run.phase(), self.run.driver());
+        let is_stopping = driver.stopping || driver.failure.is_some();
+        let cancellation = if is_stopping { Cancellation::Started } else { Cancellation::Requested };
+        Status {
+            has_ended: self.run.has_ended(),
+            is_starting: phase == Phase::Pending && driver.failure.is_none(),
+            is_pod: driver.placement.is_some(),
+            cancellation: (phase == Phase::Cancelling).then_some(cancellation),
+            aborted: driver.failure.clone(),
+        }
     }
-    let cancelling = run.phase() == Phase::Cancelling;
-    let driver = run.driver_mut();
-    if cancelling || driver.failure.is_some() {
-        driver.stopping = true;
-        return Action::Stop;
+
+    fn unit(&self) -> String {
+        self.run.unit()
     }
-    driver.admitted_mb = driver.admitted_mb.or(room);
-    // Kubernetes has a scheduler of its own.
-    let may_start = driver.admitted_mb.is_some() || driver.placement.is_some();
-    if *unit == Unit::Absent && may_start { Action::Start } else { Action::Wait }
+
+    fn record_held(&mut self, reason: &str) {
+        if self.run.message() != reason {
+            self.run.enter(Phase::Pending, reason, self.now);
+        }
+    }
+
+    fn record_running(&mut self) {
+        self.run.enter(Phase::Running, "", self.now);
+    }
+
+    fn review(&mut self) {
+        if self.run.deadline().is_some_and(|deadline| self.now >= deadline) {
+            self.run.cancel("Cancelling batch as ttl exceeded", self.now);
+        }
+    }
+
+    fn record_stopping(&mut self) {
+        self.run.driver_mut().stopping = true;
+    }
+
+    fn admit(&mut self) -> bool {
+        let driver = self.run.driver_mut();
+        driver.admitted_mb = driver.admitted_mb.or(self.room);
+        // Kubernetes has a scheduler of its own.
+        driver.admitted_mb.is_some() || driver.placement.is_some()
+    }
+
+    fn record_outcome(&mut self, outcome: Outcome) {
+        let (phase, message) = match outcome {
+            Outcome::Succeeded => (Phase::Succeeded, String::new()),
+            Outcome::Cancelled => (Phase::Cancelled, self.run.message().into()),
+            Outcome::Aborted(reason) => (Phase::Failed, reason),
+            Outcome::Failed(cause) => (Phase::Failed, format!("{cause}\nDriver output: {}.*", self.run.output_uri())),
+        };
+        self.run.enter(phase, &message, self.now);
+    }
 }

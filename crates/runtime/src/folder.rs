@@ -29,7 +29,7 @@ pub const EXIT: &str = "exit.json";
 /// Made once the survivors of a dead shim are gone, so that they are looked for only once. It is empty, and so fits on
 /// a full disk.
 pub const LOST: &str = "lost.json";
-/// Where a resident listens.
+/// Where a warm unit listens.
 pub const SOCKET: &str = "socket";
 pub const WORK: &str = "work";
 

@@ -6,11 +6,11 @@ mod folder;
 mod local;
 mod os;
 pub mod pod;
-pub mod resident;
 pub mod shim;
 mod tree;
 mod unit;
 pub mod validate;
+pub mod warm;
 
 use std::path::PathBuf;
 use std::time::Duration;

@@ -25,8 +25,9 @@ pub enum Start {
     /// The runtime listens on this loopback port (0 for any free one) and reports it as `port`. The program starts at
     /// the first connection, with the listening socket as its standard input.
     OnFirstConnection { port: u16 },
-    /// The program starts at once, as a [`crate::resident`], with its listening socket as its standard input.
-    Resident,
+    /// The program starts at once, as a [`crate::warm`] unit, with its listening socket as its standard input.
+    #[serde(rename = "Resident")]
+    Warm,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -8,6 +8,7 @@ use hearth_api::dataproc::{
     ListBatchesResponse,
 };
 use hearth_api::longrunning;
+use hearth_engines::ToWorkload;
 use hearth_model::batch::{self, Batch, State};
 use hearth_model::location::Location;
 use hearth_model::peripherals::Peripherals;
@@ -30,8 +31,9 @@ pub(crate) async fn create(control: Control, request: CreateBatchRequest) -> Res
         let requested = request.batch.unwrap_or_default();
         let (mut batch, mut warnings) =
             batch::accept(location.clone(), &request.batch_id, &requested, &new_uuid(), control.clock.now())?;
+        let workload = batch.workload()?;
         batch.private.placement = control.batch_placement(&location).await?;
-        control.check_workload(&batch.workload()?, batch.private.placement.as_ref())?;
+        control.check_workload(&workload, batch.private.placement.as_ref())?;
         let (peripherals, on_host) = (Peripherals::of_batch(&batch.public), batch.private.placement.is_none());
         let attached = control.attach(&peripherals, &location, &batch.public.uuid, on_host).await?;
         (batch.private.metastore, batch.private.history_folder) = (attached.metastore, attached.event_log_folder);

@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use hearth_engines::{ClusterContext, Demand, Install, Sizing, StorageAccess, size_cluster};
-use hearth_model::cluster::{Cluster, Service};
+use hearth_engines::{ClusterContext, Install, RequestedSize, Sizing, StorageAccess, size_cluster};
+use hearth_model::cluster::{Cluster, OnDemandDaemon};
 use hearth_model::machine::{self, Machine};
 use hearth_model::peripherals::event_log_properties;
 use hearth_model::run::Run;
@@ -14,7 +14,7 @@ use crate::Control;
 /// What the cluster gets of this host, with a warning for each thing that is scaled down.
 pub(super) fn sizing(control: &Control, cluster: &Cluster) -> (Sizing, Vec<String>) {
     let machine = cluster.worker_machine();
-    let demand = Demand {
+    let demand = RequestedSize {
         workers: cluster.requested_workers(),
         worker_cores: machine.cores,
         worker_memory_mb: machine.memory_mb,
@@ -71,7 +71,8 @@ pub(crate) fn run_context(
     let mut context = lone_context(control, run.id(), &driver.location.project, folder, install);
     context.properties.extend(driver.history_folder.iter().flat_map(|folder| event_log_properties(folder)));
     if let Some((name, port)) = driver.metastore.as_ref().zip(metastore_port) {
-        (context.catalog_folder, context.ports) = (control.metastore_folder(name), [(Service::Metastore, port)].into());
+        (context.catalog_folder, context.ports) =
+            (control.metastore_folder(name), [(OnDemandDaemon::Metastore, port)].into());
     }
     context
 }
@@ -85,7 +86,7 @@ pub(crate) fn lone_context(
     install: Install,
 ) -> ClusterContext {
     let machine = Machine::of(machine::DEFAULT_TYPE);
-    let demand = Demand { workers: 0, worker_cores: machine.cores, worker_memory_mb: machine.memory_mb };
+    let demand = RequestedSize { workers: 0, worker_cores: machine.cores, worker_memory_mb: machine.memory_mb };
     ClusterContext {
         name: name.to_owned(),
         project: project.to_owned(),

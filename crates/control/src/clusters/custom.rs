@@ -53,7 +53,7 @@ pub(super) fn customization(
     cluster: &Cluster,
     properties: &mut BTreeMap<String, String>,
 ) -> Option<Customization> {
-    cluster.steps().first()?;
+    hearth_model::cluster::steps(cluster).first()?;
     let (folder, cache) = (context::folder(control, cluster), &control.config.cache);
     let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
     let view = has_view(control, cluster).then(|| {

@@ -8,7 +8,7 @@ use hearth_api::dataproc::{
     self, CreateClusterRequest, DeleteClusterRequest, GetClusterRequest, ListClustersRequest, ListClustersResponse,
 };
 use hearth_api::longrunning;
-use hearth_model::cluster::{self, Cluster, State};
+use hearth_model::cluster::{Cluster, State};
 use hearth_model::location::Location;
 use hearth_model::peripherals::Peripherals;
 use hearth_model::run::Placement;
@@ -42,13 +42,13 @@ pub(crate) async fn begin_create(
     workflow: Option<(String, Vec<String>)>,
 ) -> Result<(Cluster, Begun)> {
     let now = control.clock.now();
-    let (mut cluster, mut warnings) = cluster::accept(location.clone(), requested, &new_uuid(), now)?;
-    hearth_engines::check_cluster_properties(&cluster.properties()).map_err(Error::invalid)?;
+    let (mut cluster, mut warnings) = hearth_engines::accept_cluster(location.clone(), requested, &new_uuid(), now)?;
+    hearth_engines::check_cluster_properties(&cluster.properties())?;
     control.require_absent::<Cluster>(&cluster.name()).await?;
     if let Some((reference, namespace)) = cluster.kubernetes_target() {
         let target = control.find_target(location, reference).await?;
         cluster.private.placement = target.map(|target| Placement { target, namespace: namespace.to_owned() });
-        warnings.extend(cluster.whereabouts());
+        warnings.extend(hearth_model::cluster::whereabouts(&cluster));
     }
     control.require_place(location, cluster.private.placement.as_ref())?;
     let (peripherals, on_host) = (Peripherals::of_cluster(&cluster.public), cluster.private.placement.is_none());

@@ -61,7 +61,9 @@ pub(super) async fn start(
         let work_dir = control.config.runtime.work_dir(id);
         let storage = control.storage_access(&cluster.private.credential);
         let spec = match task {
-            Task::Service { service, port } => hearth_engines::service(context, *service, *port, &storage, &work_dir),
+            Task::OnDemand { daemon, port } => {
+                hearth_engines::on_demand_daemon(context, *daemon, *port, &storage, &work_dir)
+            }
             Task::Master => hearth_engines::master(context, 0, &work_dir),
             Task::Worker { instance, master_url } => {
                 let worker = hearth_engines::worker(context, instance, master_url, &work_dir);

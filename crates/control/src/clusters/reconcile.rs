@@ -31,7 +31,7 @@ pub(crate) async fn reconcile(control: &Control, key: &Key) -> Result<Next> {
         Some(name) => control.find::<Policy>(&name).await?.map(|policy| policy.record.0),
         None => None,
     };
-    let (change, decision) = cluster.assess(&seen, policy.as_ref(), control.clock.now());
+    let (change, decision) = hearth_model::cluster::assess(&mut cluster, &seen, policy.as_ref(), control.clock.now());
     if let Some(change) = change {
         let entry = timeline::entry(control, &cluster, decision).await?;
         let (_, mut writes) = changes::begin_automatic(control, cluster, change).await?;
@@ -70,7 +70,10 @@ pub(crate) async fn reconcile(control: &Control, key: &Key) -> Result<Next> {
         wait = Some(what.clone());
     }
     cluster.show_wait(control.wait_to_show(key, wait).as_deref());
-    cluster.show_web_pages(control.config.advertised.as_ref().map_or(&control.config.endpoint, |it| &it.url));
+    hearth_model::cluster::show_web_pages(
+        &mut cluster,
+        control.config.advertised.as_ref().map_or(&control.config.endpoint, |it| &it.url),
+    );
     let plan = decide(control, &mut cluster, &seen, decision).await?;
     if plan.gone {
         control.review_metastore(metastore.as_deref()).await?;
@@ -92,7 +95,7 @@ pub(crate) async fn reconcile(control: &Control, key: &Key) -> Result<Next> {
     }
     wake_dependants(control, &cluster).await?;
     let next = control.tend_warm(&cluster, context.as_ref(), has_jobs).await?;
-    Ok(next.into_iter().chain(cluster.next_deadline(policy.as_ref())).min())
+    Ok(next.into_iter().chain(hearth_model::cluster::next_deadline(&cluster, policy.as_ref())).min())
 }
 
 async fn observe(control: &Control, cluster: &Cluster) -> Result<Seen> {
@@ -156,9 +159,13 @@ async fn decide(
     decision: Option<Decision>,
 ) -> Result<Plan> {
     let metrics = cluster.public.metrics.clone();
-    let plan = cluster.plan(seen, control.clock.now());
+    let plan = hearth_model::cluster::plan(cluster, seen, control.clock.now());
     let sizing = context::sizing(control, cluster).0;
-    cluster.show_metrics(seen, Machine { cores: sizing.worker_cores, memory_mb: sizing.worker_memory_mb });
+    hearth_model::cluster::show_metrics(
+        cluster,
+        seen,
+        Machine { cores: sizing.worker_cores, memory_mb: sizing.worker_memory_mb },
+    );
     for (unit, uri) in &plan.logs {
         control
             .put_object(&cluster.private.location, uri, control.output_tail(unit, KEPT_LOG_BYTES).await?.into())

@@ -26,7 +26,7 @@ pub(super) async fn entry(control: &Control, cluster: &Cluster, decision: Option
     let stored = find(control, cluster).await?;
     let before = decode(stored.as_ref())?;
     let mut timeline = before.clone();
-    timeline.record(cluster.sample(), decision, control.clock.now());
+    timeline.record(hearth_model::cluster::sample(cluster), decision, control.clock.now());
     let body = serde_json::to_string(&timeline).map_err(Error::internal)?;
     let new = || Document { kind: KIND.to_owned(), name: cluster.public.cluster_uuid.clone(), ..Document::default() };
     Ok((timeline != before).then(|| Write::Put(Document { body, ..stored.unwrap_or_else(new) })))

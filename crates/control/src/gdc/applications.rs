@@ -7,6 +7,7 @@ use hearth_api::gdc::{
     ListSparkApplicationsResponse, SparkApplication, UpdateSparkApplicationRequest,
 };
 use hearth_api::longrunning;
+use hearth_engines::ToWorkload;
 use hearth_model::gdc::application::{self, Private, State};
 use hearth_model::gdc::{APPLICATIONS, Application, Environment, Instance, InstanceName};
 use hearth_model::run::Run;
@@ -83,11 +84,12 @@ async fn begin_create(
     let now = control.clock.now();
     let (mut application, warnings) =
         application::accept(change.target, requested, (&instance, &environment), &new_uuid(), now)?;
+    let workload = application.workload()?;
     let placement = application.private.driver.placement.as_ref();
     control.require_place(&parent.location, placement)?;
     control.require_queue_room::<Application>(&parent.to_string()).await?;
     control.check_bucket(&parent.location, bucket_and_name(application.output_uri()).0).await?;
-    control.check_workload(&application.workload()?, placement)?;
+    control.check_workload(&workload, placement)?;
     control.require_absent::<Application>(change.target).await?;
     if let Some(placement) = placement {
         control.require_namespace(placement).await?;

@@ -63,7 +63,7 @@ async fn answer<M: Message>(
 }
 
 async fn check(control: &Control, instance: &Instance, environment: &Environment) -> Result<()> {
-    hearth_engines::check_job_properties(&environment.properties()).map_err(Error::invalid)?;
+    hearth_engines::check_job_properties(&environment.properties())?;
     match instance.placement(environment.namespace()) {
         Some(placement) => control.require_namespace(&placement).await,
         None => Ok(()),

@@ -8,7 +8,8 @@ use hearth_api::dataproc::{
     self, CancelJobRequest, DeleteJobRequest, GetJobRequest, ListJobsRequest, SubmitJobRequest, UpdateJobRequest,
 };
 use hearth_api::{Message, longrunning};
-use hearth_model::job::{self, Job, State};
+use hearth_engines::ToWorkload;
+use hearth_model::job::{Job, State};
 use hearth_model::location::Location;
 use hearth_model::names;
 use hearth_model::peripherals::Peripherals;
@@ -56,8 +57,8 @@ pub(crate) async fn submit_as_operation(control: Control, request: SubmitJobRequ
 
 /// Everything that can be said against a job without its cluster.
 pub(crate) fn check(requested: &dataproc::Job) -> Result<()> {
-    job::check(requested)?;
-    hearth_engines::check_job_properties(&job::workload(requested)?.properties).map_err(Error::invalid)
+    hearth_engines::check_job(requested)?;
+    hearth_engines::check_job_properties(&requested.workload()?.properties)
 }
 
 /// As [`begin_submit`], for a client's own job. A workflow's steps are not held to the queue's limit.
@@ -85,7 +86,7 @@ pub(crate) async fn begin_submit(
     };
     control.require_pods(cluster.private.placement.as_ref())?;
     peripherals::check_metastore(&Peripherals::of_cluster(&cluster.public), cluster.private.placement.is_none())?;
-    let mut job = job::accept(requested, &cluster, &new_uuid(), control.clock.now())?;
+    let mut job = hearth_engines::accept_job(requested, &cluster, &new_uuid(), control.clock.now())?;
     control.require_absent::<Job>(&job.name()).await?;
     // A deleted job of this id has left its output, whose end a client would take for this one's.
     if control.has_chunk(&job.public.driver_output_resource_uri, 0).await? {

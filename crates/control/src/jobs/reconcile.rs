@@ -2,7 +2,8 @@
 
 use hearth_aip::message::pack;
 use hearth_aip::{Code, Error, Result};
-use hearth_model::cluster::{Cluster, Service};
+use hearth_engines::ToWorkload;
+use hearth_model::cluster::{Cluster, OnDemandDaemon};
 use hearth_model::job::{self, Job, Seen, State};
 use hearth_model::unit::{Action, Readiness, Unit};
 use hearth_model::workflow::Workflow;
@@ -33,7 +34,7 @@ pub(crate) async fn reconcile(control: &Control, key: &Key) -> Result<Next> {
     let (mut ready, mut room, mut deciding) = (None, None, None);
     let mut wait = awaited_by(&unit).filter(|_| job.state() == State::Running);
     if let Some(cluster) = cluster.as_ref().filter(|_| unit == Unit::Absent && !job.public.done) {
-        let workload = job::workload(&job.public)?;
+        let workload = job.public.workload()?;
         match driver.engine(cluster.spark(), &workload) {
             Ok(install) => {
                 ready = Some((faults::with_settings_read(clusters::context(control, cluster, install))?, workload));
@@ -100,8 +101,8 @@ pub(crate) async fn reconcile(control: &Control, key: &Key) -> Result<Next> {
     Ok(next.into_iter().chain(job.private.drains_until).min())
 }
 
-async fn yarn_applications(control: &Control, cluster: &Cluster) -> Result<Vec<job::Application>> {
-    let Some(id) = cluster.service_unit(Service::Yarn) else { return Ok(Vec::new()) };
+async fn yarn_applications(control: &Control, cluster: &Cluster) -> Result<Vec<job::ReportedApplication>> {
+    let Some(id) = cluster.daemon_unit(OnDemandDaemon::Yarn) else { return Ok(Vec::new()) };
     let yarn = units::observe(&*control.config.runtime, &id).await?;
     Ok(yarn.reported("applications").and_then(|list| serde_json::from_str(list).ok()).unwrap_or_default())
 }

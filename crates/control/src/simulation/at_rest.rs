@@ -83,7 +83,7 @@ impl World {
             return self.documents.of(Cluster::KIND).any(|it| tag_of(it, tag::METASTORE) == owner.name).into();
         }
         let cluster = Stored::<Cluster>::decode(owner).unwrap();
-        let services = cluster.services().len() - usize::from(cluster.private.metastore_service.is_some());
+        let services = cluster.on_demand_daemons().len() - usize::from(cluster.private.metastore_service.is_some());
         let spark = if cluster.is_single_node() { 0 } else { 1 + cluster.requested_workers() as usize };
         if cluster.accepts_jobs() { services + spark } else { 0 }
     }

@@ -127,7 +127,7 @@ impl Control {
             Cluster::KIND => amended::<Cluster>(&document, |cluster| {
                 arrival::detach_cluster(cluster);
                 cluster.forget_preparation();
-                if has_lost_files && !cluster.steps().is_empty() {
+                if has_lost_files && !hearth_model::cluster::steps(cluster).is_empty() {
                     let why =
                         "What its initialization installed is gone with its host. Delete it, and create it again.";
                     cluster.stamps.insert(tag::LOST.to_owned(), why.to_owned());

@@ -14,8 +14,8 @@ use axum::body::Body;
 use axum::response::{IntoResponse, Redirect};
 use hearth_aip::{Code, Error, Result};
 use hearth_gateway::{Caller, Mount, error_response};
-use hearth_model::cluster::web::{JOB_HISTORY_SITE, LIVE_SPARK_SITE, PAGES, ROOT};
-use hearth_model::cluster::{Cluster, Service};
+use hearth_model::cluster::web::{JOB_HISTORY_UI, LIVE_SPARK_UI, PAGES, ROOT};
+use hearth_model::cluster::{Cluster, OnDemandDaemon};
 use hearth_store::Query;
 use http::header::{REFERRER_POLICY, WWW_AUTHENTICATE, X_FRAME_OPTIONS};
 use http::{HeaderValue, Method, Request, Response, StatusCode};
@@ -69,8 +69,8 @@ async fn serve(control: &Control, caller: Result<Caller>, request: Request<Body>
         }
         _ => return Err(Error::unimplemented("A cluster's pages are in its endpointConfig.httpPorts.")),
     };
-    let is_front_page = PAGES.iter().any(|page| page.site == name && page.path == path)
-        || (name.starts_with("job-") && path == "jobs/");
+    let is_front_page =
+        PAGES.iter().any(|page| page.ui == name && page.path == path) || (name.starts_with("job-") && path == "jobs/");
     let is_harmless = head.method == Method::GET && is_front_page;
     if intent == Intent::Doubtful && !is_harmless {
         return Ok(pages::confirmation(&format!("{}{query}", head.uri.path())));
@@ -84,11 +84,11 @@ async fn serve(control: &Control, caller: Result<Caller>, request: Request<Body>
         control.note(&Deed::new(Some(&caller), &format!("gateway {}", head.method), head.uri.path()), "SENT").await?;
     }
     let mut sites = Sites::of(control, &cluster).await?;
-    if name == LIVE_SPARK_SITE && path.is_empty() {
+    if name == LIVE_SPARK_UI && path.is_empty() {
         return Ok(pages::live_spark(&cluster, &sites));
     }
     // It has no held port of its own, and starts with YARN.
-    if let (JOB_HISTORY_SITE, None, Some(&yarn)) = (name, sites.get(name), cluster.ports().get(&Service::Yarn)) {
+    if let (JOB_HISTORY_UI, None, Some(&yarn)) = (name, sites.get(name), cluster.ports().get(&OnDemandDaemon::Yarn)) {
         send(control, &cluster, started, forward::to_engine(Method::HEAD, yarn, "/", &cluster.private.secret)?).await?;
         sites = Sites::of(control, &cluster).await?;
     }
@@ -130,7 +130,7 @@ async fn send(
         Err(error) => error.without_url(),
     };
     for _ in 0..LOOKS_FOR_CAUSE.0 {
-        if let Some(cause) = control.get::<Cluster>(&cluster.name()).await?.service_failure(started) {
+        if let Some(cause) = control.get::<Cluster>(&cluster.name()).await?.daemon_failure(started) {
             return Err(Error::new(Code::Unavailable, cause));
         }
         tokio::time::sleep(LOOKS_FOR_CAUSE.1).await;

@@ -3,7 +3,7 @@
 use axum::body::Body;
 use axum::response::{Html, IntoResponse};
 use hearth_model::cluster::Cluster;
-use hearth_model::cluster::web::{HISTORY_SITE, MASTER_SITE};
+use hearth_model::cluster::web::{HISTORY_UI, MASTER_UI};
 use http::{Response, StatusCode};
 
 use super::sites::Sites;
@@ -16,8 +16,8 @@ pub(super) fn live_spark(cluster: &Cluster, sites: &Sites) -> Response<Body> {
         none if none.is_empty() => "<p>No job has a Spark UI now.</p>".to_owned(),
         items => format!("<ul>{items}</ul>"),
     };
-    let mut others = vec![to_site(HISTORY_SITE, "Finished jobs")];
-    others.extend(sites.get(MASTER_SITE).map(|_| to_site(MASTER_SITE, "Master and workers")));
+    let mut others = vec![to_site(HISTORY_UI, "Finished jobs")];
+    others.extend(sites.get(MASTER_UI).map(|_| to_site(MASTER_UI, "Master and workers")));
     let title = format!("Running Spark jobs on {}", cluster.public.cluster_name);
     page(&title, &format!("{jobs}<p>{}</p>", others.join(" · "))).into_response()
 }

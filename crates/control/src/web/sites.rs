@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use hearth_aip::Result;
-use hearth_model::cluster::web::{JOB_HISTORY_SITE, MASTER_SITE, PAGES};
-use hearth_model::cluster::{Cluster, Service};
+use hearth_model::cluster::web::{JOB_HISTORY_UI, MASTER_UI, PAGES};
+use hearth_model::cluster::{Cluster, OnDemandDaemon};
 use hearth_model::job::Job;
 use hearth_model::unit::Unit;
 
@@ -30,22 +30,22 @@ pub(super) struct Sites(BTreeMap<String, Site>);
 impl Sites {
     pub async fn of(control: &Control, cluster: &Cluster) -> Result<Self> {
         let (mut sites, mut units) = (Self::default(), control.observe_all(&cluster.unit_prefix()).await?);
-        for page in PAGES.iter().filter(|page| page.site != JOB_HISTORY_SITE) {
-            let Some(service) = page.service else { continue };
-            let Some(unit) = cluster.service_unit(service).and_then(|id| units.remove(&id)) else { continue };
+        for page in PAGES.iter().filter(|page| page.ui != JOB_HISTORY_UI) {
+            let Some(service) = page.daemon else { continue };
+            let Some(unit) = cluster.daemon_unit(service).and_then(|id| units.remove(&id)) else { continue };
             let style = match service {
-                Service::History => Style::Spark,
-                Service::Trino => Style::Relative,
+                OnDemandDaemon::History => Style::Spark,
+                OnDemandDaemon::Trino => Style::Relative,
                 _ => Style::Hadoop,
             };
             sites.add_others(&unit, style);
             let site = port(&unit, "port").map(|held| Site { behind: port(&unit, WEB), ..Site::at(held, style) });
-            sites.0.extend(site.map(|site| (page.site.to_owned(), site)));
+            sites.0.extend(site.map(|site| (page.ui.to_owned(), site)));
         }
         let is_master = |unit: &&Unit| unit.reported("url").is_some_and(|url| url.starts_with("spark://"));
         for master in units.values().filter(is_master) {
             sites.add_others(master, Style::Spark);
-            sites.0.extend(port(master, WEB).map(|port| (MASTER_SITE.to_owned(), Site::at(port, Style::Spark))));
+            sites.0.extend(port(master, WEB).map(|port| (MASTER_UI.to_owned(), Site::at(port, Style::Spark))));
         }
         for job in admitted_jobs(control, cluster).await? {
             if let Some(port) = port(&units::observe(&*control.config.runtime, &job.unit()).await?, WEB) {

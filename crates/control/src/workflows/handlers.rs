@@ -69,7 +69,7 @@ async fn begin(
         move |error: Error| Error::new(error.code, format!("Step '{id}': {error}"))
     };
     for step in &workflow.private.template.jobs {
-        fields::review(step).map_err(about(step))?;
+        hearth_engines::review_step(step).map_err(about(step))?;
         jobs::check(&workflow.job(step)).map_err(about(step))?;
     }
 
@@ -83,7 +83,7 @@ async fn begin(
             let (cluster, (operation, creation)) =
                 clusters::begin_create(control, location, &requested, Some((workflow.name(), warnings))).await?;
             for step in &workflow.private.template.jobs {
-                hearth_model::job::check_engine(&workflow.job(step), &cluster).map_err(about(step))?;
+                hearth_engines::check_cluster_runs(&workflow.job(step), &cluster).map_err(about(step))?;
             }
             workflow.public.create_cluster =
                 Some(ClusterOperation { operation_id: operation.name, ..Default::default() });

@@ -2,21 +2,27 @@
 
 use std::path::Path;
 
-use hearth_model::cluster::Service;
+use hearth_images::Addon;
+use hearth_model::cluster::OnDemandDaemon;
 use hearth_runtime::UnitSpec;
 
+use super::launch::{UNVERIFIED, class_path, options, variables};
 use super::settings::{self, chosen, largest_container_mb};
-use super::{UNVERIFIED, class_path, logging, options, ownership, variables};
-use crate::context::text;
-use crate::custom::User;
-use crate::environment::PrivateFolder;
-use crate::formats::site_file;
-use crate::{ClusterContext, Properties, StorageAccess, jvm, properties_of, site};
+use super::{logging, ownership, site_files};
+use crate::config::formats::site_file;
+use crate::config::{Properties, properties_of, text};
+use crate::jvm;
+use crate::node::context::{ClusterContext, StorageAccess};
+use crate::node::on_demand::on_first_connection;
+use crate::node::private_folder::{PrivateFolder, lease};
+use crate::node::view::User;
 
+/// In the cluster's folder: the instances that HDFS and YARN run on.
+pub const NODES_FILE: &str = "nodes";
 const MEMORY_MB: u64 = 768;
 const QUEUES: &str = "yarn.scheduler.capacity.root.queues";
 
-pub(crate) fn hdfs(cluster: &ClusterContext, _storage: &StorageAccess, work_dir: &Path) -> UnitSpec {
+pub(crate) fn hdfs(cluster: &ClusterContext, port: u16, work_dir: &Path) -> UnitSpec {
     let mut hdfs = properties_of([
         ("dfs.datanode.handler.count", "2"),
         ("dfs.heartbeat.interval", "1"),
@@ -40,10 +46,11 @@ pub(crate) fn hdfs(cluster: &ClusterContext, _storage: &StorageAccess, work_dir:
     hdfs.extend(chosen(cluster, "hdfs"));
     let mut folder = PrivateFolder::new(work_dir);
     folder.add("conf/hdfs-site.xml", site_file(&hdfs));
-    daemon(cluster, None, folder, "hearth.Hdfs", &["hadoop-env"])
+    let spec = daemon(cluster, None, folder, "hearth.Hdfs", &["hadoop-env"]);
+    on_first_connection(cluster, spec, Some(Addon::Hadoop), port)
 }
 
-pub(crate) fn yarn(cluster: &ClusterContext, storage: &StorageAccess, work_dir: &Path) -> UnitSpec {
+pub(crate) fn yarn(cluster: &ClusterContext, port: u16, storage: &StorageAccess, work_dir: &Path) -> UnitSpec {
     let (sizing, cores) = (&cluster.sizing, cluster.sizing.worker_cores.to_string());
     let mut yarn = properties_of([
         ("yarn.nodemanager.container-manager.thread-count", "4"),
@@ -80,10 +87,12 @@ pub(crate) fn yarn(cluster: &ClusterContext, storage: &StorageAccess, work_dir: 
     folder.add("conf/yarn-site.xml", site_file(&yarn));
     folder.add("conf/mapred-site.xml", site_file(&mapred));
     folder.add("conf/capacity-scheduler.xml", site_file(&queues(cluster)));
-    if let Some(&port) = cluster.ports.get(&Service::Hdfs) {
+    if let Some(&port) = cluster.ports.get(&OnDemandDaemon::Hdfs) {
         folder.add("conf/hdfs-site.xml", site_file(&settings::hdfs(cluster, port)));
     }
-    daemon(cluster, Some(storage), folder, "hearth.Yarn", &["hadoop-env", "yarn-env", "mapred-env"])
+    let mut spec = daemon(cluster, Some(storage), folder, "hearth.Yarn", &["hadoop-env", "yarn-env", "mapred-env"]);
+    spec.env.insert("HEARTH_LEASE".into(), text(lease(&cluster.work_dirs)));
+    on_first_connection(cluster, spec, Some(Addon::Hadoop), port)
 }
 
 fn queues(cluster: &ClusterContext) -> Properties {
@@ -117,14 +126,15 @@ fn daemon(
         // The stock mapping runs `id` for each user.
         ("hadoop.security.group.mapping", "org.apache.hadoop.security.NullGroupsMapping"),
     ]);
-    core.extend(site::core(cluster, storage, &temporary));
+    core.extend(site_files::core(cluster, storage, &temporary));
     core.retain(|key, value| key.starts_with("fs.") || !ownership::is_hearths(key, value));
     folder.add("conf/core-site.xml", site_file(&core));
     for (name, content) in logging::files(cluster, "WARN", &Properties::new()) {
         folder.add(&format!("conf/{name}"), content);
     }
     let own = ["-Xms64m", "-XX:+ExitOnOutOfMemoryError"].into_iter().chain(UNVERIFIED).map(String::from).collect();
-    let mut argv = jvm::java(cluster, MEMORY_MB, class_path(cluster, &conf), options(cluster, &temporary, &conf, own));
+    let mut argv =
+        jvm::java(cluster, MEMORY_MB, class_path(cluster, &conf), options(cluster, &temporary, &conf, own)).argv();
     argv.extend([main_class.to_owned(), text(&cluster.folder)]);
     let env = variables(cluster, &folder, variable_prefixes);
     cluster.confine(UnitSpec { argv, env, files: folder.files, ..UnitSpec::default() }, &folder.work_dir, User::Server)

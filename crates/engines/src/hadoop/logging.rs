@@ -1,8 +1,9 @@
 //! The configuration of Log4j 1, which Hadoop's own jars use.
 
-use crate::formats::properties_file;
-use crate::logging::BRIDGE_FILE;
-use crate::{ClusterContext, Properties, properties_of};
+use crate::config::formats::properties_file;
+use crate::config::{Properties, properties_of};
+use crate::jvm::log4j2::BRIDGE_FILE;
+use crate::node::context::ClusterContext;
 
 /// Loggers that healthy jobs and daemons make noise in, each with the level that silences it.
 const NOISY: [(&str, &str); 15] = [

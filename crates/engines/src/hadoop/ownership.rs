@@ -1,6 +1,6 @@
 //! Which of Hadoop's settings are Hearth's, whatever a cluster or a job says.
 
-use crate::{Properties, site};
+use crate::config::{Properties, connector};
 
 /// Starts of the keys that configure a daemon.
 const DAEMONS: [&str; 7] = [
@@ -13,7 +13,7 @@ const DAEMONS: [&str; 7] = [
     "yarn.web-proxy.",
 ];
 /// Ends of those keys that say where a daemon listens or keeps its files.
-const PLACES: [&str; 9] = ["address", "bind-host", "hostname", ".port", "-port", ".dir", "-dir", "-dirs", "-path"];
+const LOCATIONS: [&str; 9] = ["address", "bind-host", "hostname", ".port", "-port", ".dir", "-dir", "-dirs", "-path"];
 /// Those that may name a `gs://` folder, which outlives the cluster.
 const HISTORY_FOLDERS: [&str; 3] = [
     "mapreduce.jobhistory.done-dir",
@@ -67,13 +67,14 @@ const OTHERS: [&str; 42] = [
 ];
 
 pub(super) fn is_hearths(key: &str, value: &str) -> bool {
-    let is_place = DAEMONS.iter().any(|start| key.starts_with(start)) && PLACES.iter().any(|end| key.ends_with(end));
-    (is_place && !(HISTORY_FOLDERS.contains(&key) && value.starts_with("gs://")))
+    let is_location =
+        DAEMONS.iter().any(|start| key.starts_with(start)) && LOCATIONS.iter().any(|end| key.ends_with(end));
+    (is_location && !(HISTORY_FOLDERS.contains(&key) && value.starts_with("gs://")))
         || OTHERS.iter().any(|start| key.starts_with(start))
         || key.ends_with(".maximum-am-resource-percent")
         || (matches!(key, "fs.defaultFS" | "fs.default.name") && value.starts_with("hdfs:"))
-        || site::is_impersonation(key)
-        || site::fixed_connector_settings().contains_key(key)
+        || connector::is_impersonation(key)
+        || connector::fixed_settings().contains_key(key)
 }
 
 /// The properties that a user may choose, and the rest.
@@ -84,10 +85,10 @@ pub(super) fn split(properties: Properties) -> (Properties, Properties) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::properties_of;
+    use crate::config::properties_of;
 
     #[test]
-    fn an_exported_clusters_places_are_dropped_and_its_tuning_is_kept() {
+    fn an_exported_clusters_locations_are_dropped_and_its_tuning_is_kept() {
         let kept = properties_of([
             ("dfs.namenode.handler.count", "60"),
             ("dfs.namenode.rpc-address.other.nn0", "other-m:8020"),

@@ -2,12 +2,15 @@
 
 use std::path::Path;
 
-use hearth_model::cluster::Service;
+use hearth_model::cluster::OnDemandDaemon;
 
-use super::{UNVERIFIED, framework_class_path, ownership};
-use crate::context::text;
-use crate::formats::site_file;
-use crate::{ClusterContext, Properties, Sizing, jvm, properties_of};
+use super::launch::{UNVERIFIED, framework_class_path};
+use super::ownership;
+use crate::config::formats::site_file;
+use crate::config::{Properties, properties_of, text};
+use crate::jvm;
+use crate::node::context::ClusterContext;
+use crate::node::sizing::Sizing;
 
 const NAME_SERVICES: &str = "dfs.nameservices";
 /// What Hadoop, Hive and Pig reach into.
@@ -25,7 +28,7 @@ const CONTAINER_OPTIONS: [&str; 7] = [
 ];
 
 /// Whose MapReduce jobs the files are for.
-pub(crate) struct Submitter<'a> {
+pub(super) struct Submitter<'a> {
     /// Where the files will be. Containers read them there.
     pub conf: &'a Path,
     pub unit: Option<&'a str>,
@@ -46,8 +49,8 @@ pub(super) fn chosen(cluster: &ClusterContext, prefix: &str) -> Properties {
 }
 
 /// Makes the cluster's HDFS, if it has one, the default file system of a `core-site.xml` with a user's properties.
-pub(crate) fn with_hdfs(cluster: &ClusterContext, user: Properties) -> Properties {
-    let Some(&port) = cluster.ports.get(&Service::Hdfs) else { return user };
+pub(super) fn with_hdfs(cluster: &ClusterContext, user: Properties) -> Properties {
+    let Some(&port) = cluster.ports.get(&OnDemandDaemon::Hdfs) else { return user };
     let mut site = properties_of([
         ("fs.defaultFS", &format!("hdfs://{}-m", cluster.name)),
         // A first call may wait for an install. A daemon that fails closes the connection.
@@ -77,8 +80,8 @@ fn name_service(cluster: &ClusterContext, port: u16) -> Properties {
 }
 
 /// The site files beside `core-site.xml`, by name. A cluster without HDFS has none.
-pub(crate) fn client_files(cluster: &ClusterContext, submitter: &Submitter) -> Vec<(&'static str, String)> {
-    let Some(&port) = cluster.ports.get(&Service::Hdfs) else { return Vec::new() };
+pub(super) fn client_files(cluster: &ClusterContext, submitter: &Submitter) -> Vec<(&'static str, String)> {
+    let Some(&port) = cluster.ports.get(&OnDemandDaemon::Hdfs) else { return Vec::new() };
     let sites = [
         ("hdfs-site.xml", hdfs(cluster, port)),
         ("yarn-site.xml", yarn(cluster, submitter)),
@@ -125,9 +128,9 @@ fn yarn(cluster: &ClusterContext, submitter: &Submitter) -> Properties {
     site
 }
 
-/// Services that start before YARN are not told its port.
+/// Daemons that start before YARN are not told its port.
 fn yarn_address(cluster: &ClusterContext) -> String {
-    format!("127.0.0.1:{}", cluster.ports.get(&Service::Yarn).unwrap_or(&1))
+    format!("127.0.0.1:{}", cluster.ports.get(&OnDemandDaemon::Yarn).unwrap_or(&1))
 }
 
 fn mapred(cluster: &ClusterContext, submitter: &Submitter) -> Properties {

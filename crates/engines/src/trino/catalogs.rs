@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::settings::chosen;
-use crate::{Properties, properties_of};
+use crate::config::{Properties, properties_of};
 
 const CONNECTOR: &str = "connector.name";
 const RESOURCES: &str = "hive.config.resources";
@@ -33,7 +33,7 @@ pub(super) struct Catalogs {
 }
 
 /// A catalog's name is that of a file, so it is held to these characters.
-pub(crate) fn split_key(key: &str) -> Result<(&str, &str), String> {
+pub(super) fn split_key(key: &str) -> Result<(&str, &str), String> {
     let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_' || c == '-';
     let is_name = |name: &str| (1..=MAX_NAME_BYTES).contains(&name.len()) && name.chars().all(is_plain);
     key.split_once('.').filter(|(name, key)| is_name(name) && !key.is_empty()).ok_or_else(|| {

@@ -1,132 +1,89 @@
-//! A cluster's Trino, which runs its Trino and Presto jobs.
+//! A cluster's Trino, which runs its `trinoJob` and `prestoJob` alike.
 
-pub(crate) mod catalogs;
+mod catalogs;
 mod client;
+pub(crate) mod server;
 mod settings;
 
-use std::path::Path;
-
+use hearth_aip::Result;
+use hearth_api::dataproc::job::TypeJob;
+use hearth_api::dataproc::{self, Component};
 use hearth_images::Addon;
-use hearth_model::cluster::Service;
+use hearth_model::cluster::{Cluster, OnDemandDaemon};
+use hearth_model::fields::Class::Honoured;
+use hearth_model::fields::Row;
 use hearth_runtime::UnitSpec;
 
-use self::catalogs::{Catalogs, SiteFiles};
-pub(crate) use self::client::{cluster_files, driver};
-use self::settings::Settings;
-use crate::context::text;
-use crate::custom::User;
-use crate::environment::{self, PrivateFolder};
-use crate::formats::{properties_file, site_file};
-use crate::{ClusterContext, Properties, StorageAccess, jvm, properties_of, site};
+use crate::config::Properties;
+use crate::config::checks::Checked;
+use crate::job_type::JobType;
+use crate::job_type::request::{log_levels, script};
+use crate::job_type::workload::Workload;
+use crate::node::context::{ClusterContext, JobContext};
 
-/// In the add-on's prefix.
-const HOME: &str = "opt/trino-server";
-/// Runs Java (`$1`). If that refuses its options, a plain one with the class path `$0` tells the waiting clients why.
-const CHECK_OPTIONS: &str = r#"java=$1; shift
-problem=$("$java" --dry-run "$@" 2>&1 < /dev/null) && exec "$java" "$@"
-exec "$java" -XX:-UsePerfData -cp "$0" hearth.TrinoStartFailure "$problem""#;
-const JAVA_OPTIONS: [&str; 9] = [
-    "-XX:-IgnoreUnrecognizedVMOptions",
-    "-XX:+ExitOnOutOfMemoryError",
-    // Java collects the whole heap each time that loaded classes outgrow this.
-    "-XX:MetaspaceSize=512m",
-    "-XX:ReservedCodeCacheSize=512m",
-    // Trino loads tens of thousands of classes, all from its pinned package or its own compiler.
-    "-XX:+UnlockDiagnosticVMOptions",
-    "-XX:-BytecodeVerificationRemote",
-    // To measure objects, Trino's library would otherwise start debuggers against its own process.
-    "-Djol.skipDynamicAttach=true",
-    "-Djol.skipHotspotSAAttach=true",
-    "-Djdk.nio.maxCachedBufferSize=2000000",
+/// The two types have the same fields.
+macro_rules! read {
+    ($field:literal, $module:ident, $job:ident) => {
+        Workload {
+            continue_on_failure: $job.continue_on_failure,
+            plan_entries: vec![("outputFormat", $job.output_format.into()), ("clientTags", $job.client_tags.into())],
+            properties: $job.properties,
+            log_levels: log_levels($job.logging_config)?,
+            ..Workload::new(&TrinoJobs, script!($field, $module, $job.queries, Properties::new())?)
+        }
+    };
+}
+
+const FIELDS: &[Row] = &[
+    ("Job OrderedJob", "prestoJob trinoJob", Honoured),
+    ("PrestoJob TrinoJob", "queryFileUri queryList outputFormat clientTags continueOnFailure", Honoured),
+    ("PrestoJob TrinoJob", "properties loggingConfig", Honoured),
 ];
 
-pub(crate) fn server(cluster: &ClusterContext, storage: &StorageAccess, work_dir: &Path) -> UnitSpec {
-    let mut folder = PrivateFolder::new(work_dir);
-    let Settings { heap_mb, java_options, mut config, .. } =
-        Settings::new(&cluster.properties, &cluster.sizing, &cluster.host);
-    config.extend(fixed_config(cluster, &mut folder));
-    let config = folder.add("config.properties", properties_file(&config));
+#[derive(Debug)]
+pub(crate) struct TrinoJobs;
 
-    site::add_files(&mut folder, cluster, storage, None);
-    folder.add("conf/storage-site.xml", site_file(&storage_site(storage)));
-    let mut catalogs = Catalogs::new(&cluster.properties);
-    let site = SiteFiles {
-        cluster: &relative_paths(&folder, &["core-site.xml", "hdfs-site.xml"]),
-        storage: &relative_paths(&folder, &["storage-site.xml"]),
-    };
-    catalogs.connect(&format!("thrift://127.0.0.1:{}", port(cluster, Service::Metastore)), &site);
-    for (name, catalog) in &catalogs.by_name {
-        folder.add(&format!("catalog/{name}.properties"), properties_file(catalog));
+impl JobType for TrinoJobs {
+    fn read(&self, job: &dataproc::Job) -> Result<Option<Workload>> {
+        Ok(match job.type_job.clone() {
+            Some(TypeJob::PrestoJob(job)) => Some(read!("prestoJob", presto_job, job)),
+            Some(TypeJob::TrinoJob(job)) => Some(read!("trinoJob", trino_job, job)),
+            _ => None,
+        })
     }
 
-    let mut options = jvm::common_options(&folder.temporary(), &folder.conf());
-    // Trino sets up its own logging.
-    options.retain(|option| !option.starts_with("-Djava.util.logging.") && !option.starts_with("-Dlog4j2."));
-    options.extend(jvm::COMPUTING.iter().chain(&JAVA_OPTIONS).map(ToString::to_string));
-    let addon = cluster.install.addon(Addon::Trino);
-    options.extend(jvm::archive(&addon.prefix_class_data).into_iter().chain(java_options));
-    options.push(format!("-Dconfig={}", text(config)));
-    let home = addon.prefix.join(HOME);
-    let class_path = [&home.join("lib/*"), &addon.hearth_jar, &cluster.install.hearth_jar].map(text);
-    let mut argv = vec!["/bin/sh".into(), "-c".into(), CHECK_OPTIONS.into(), class_path.join(":")];
-    argv.extend(jvm::java(cluster, heap_mb, class_path.into(), options));
-    argv.push("hearth.TrinoService".into());
-    argv.extend([cluster.catalog_folder.join("warehouse"), folder.path.join("plugin")].map(text));
-    argv.extend(catalogs.plugins().iter().map(|name| text(home.join("plugin").join(name))));
+    fn fields(&self) -> &'static [Row] {
+        FIELDS
+    }
 
-    let env = environment::variables(&cluster.without_sparks_region(), &folder.conf(), &folder.temporary());
-    cluster.confine(UnitSpec { argv, env, files: folder.files, ..UnitSpec::default() }, work_dir, User::Server)
-}
+    fn addon(&self, _: &Workload) -> Option<Addon> {
+        Some(Addon::Trino)
+    }
 
-/// Trino splits a list of files at commas, which the working folder's own path may have.
-fn relative_paths(folder: &PrivateFolder, names: &[&str]) -> String {
-    let paths = folder.files.keys().filter(|path| names.iter().any(|name| Path::new(path).ends_with(name)));
-    paths.cloned().collect::<Vec<_>>().join(",")
-}
+    fn driver(&self, cluster: &ClusterContext, job: &JobContext, workload: &Workload) -> UnitSpec {
+        client::driver(cluster, job, workload)
+    }
 
-/// Port 1 refuses.
-fn port(cluster: &ClusterContext, service: Service) -> u16 {
-    cluster.ports.get(&service).copied().unwrap_or(1)
-}
+    fn components(&self) -> &'static [Component] {
+        &[Component::Trino, Component::Presto]
+    }
 
-fn fixed_config(cluster: &ClusterContext, folder: &mut PrivateFolder) -> Properties {
-    let levels = properties_of([
-        // It would list every property, some catalogs' passwords among them.
-        ("Bootstrap", "WARN"),
-        ("io.airlift", "WARN"),
-        // A node knows itself without a discovery server, but keeps complaining that there is none.
-        ("io.airlift.discovery", "OFF"),
-        ("io.trino.server.PluginManager", "WARN"),
-        ("org", "WARN"),
-        ("org.glassfish.jersey", "ERROR"),
-    ]);
-    properties_of([
-        ("log.levels-file", &text(folder.add("log.properties", properties_file(&levels)))),
-        ("catalog.config-dir", &text(folder.path.join("catalog"))),
-        ("discovery-server.enabled", "false"),
-        ("failure-detector.enabled", "false"),
-        ("http-server.admin.enabled", "false"),
-        ("http-server.http.port", "0"),
-        ("internal-communication.shared-secret", &cluster.secret),
-        ("node.bind-ip", "127.0.0.1"),
-        ("node.environment", "hearth"),
-        ("node.id", &format!("{}-m", cluster.name)),
-        ("node.internal-address", "127.0.0.1"),
-        ("plugin.dir", &text(folder.path.join("plugin"))),
-        // `hearth.TrinoGuard` has checked the secret by then.
-        ("web-ui.authentication.type", "fixed"),
-        ("web-ui.user", "hearth"),
-    ])
-}
+    fn obstacle(&self, cluster: &Cluster) -> Option<&'static str> {
+        let has_server = cluster.on_demand_daemons().contains(&OnDemandDaemon::Trino);
+        (!has_server).then_some(
+            "cannot run trinoJob or prestoJob. Create it with TRINO or PRESTO in softwareConfig.optionalComponents",
+        )
+    }
 
-/// Trino has an older connector than Spark, with other names for its settings, and a token provider of its own.
-fn storage_site(storage: &StorageAccess) -> Properties {
-    let mut site = site::fixed_connector_settings();
-    site.extend(properties_of([
-        ("fs.gs.auth.access.token.provider.impl", "io.trino.hdfs.gcs.GcsAccessTokenProvider"),
-        ("fs.gs.auth.service.account.enable", "false"),
-        ("fs.gs.storage.root.url", &format!("{}/", storage.endpoint)),
-        ("trino.gcs.oauth-access-token", &storage.token),
-    ]));
-    site
+    fn property_prefixes(&self) -> &'static [&'static str] {
+        &["trino", "trino-jvm", "trino-catalog", "presto", "presto-jvm", "presto-catalog"]
+    }
+
+    fn check_cluster_property(&self, prefix: &str, name: &str, _: &str) -> Option<Checked> {
+        matches!(prefix, "trino-catalog" | "presto-catalog").then(|| catalogs::split_key(name).map(drop))
+    }
+
+    fn cluster_files(&self, cluster: &ClusterContext) -> Properties {
+        client::cluster_files(cluster)
+    }
 }

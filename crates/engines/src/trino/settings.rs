@@ -1,8 +1,8 @@
 //! The server's `config.properties` and Java options, from the cluster's properties.
 
-use crate::properties::{MIB, section, size_mb};
-use crate::sizing::max_driver_memory_mb;
-use crate::{Host, Properties, Sizing, jvm, properties_of};
+use crate::config::{MIB, Properties, properties_of, section, size_mb};
+use crate::jvm;
+use crate::node::sizing::{Host, Sizing, max_driver_memory_mb};
 
 /// Starts of the keys that decide the server's ports, guards and folders, and that it is the only node.
 const RESERVED: [&str; 19] = [

@@ -17,9 +17,10 @@ use hearth_api::dataproc::{InstantiateInlineWorkflowTemplateRequest, WorkflowTem
 use hearth_api::longrunning::CancelOperationRequest;
 use hearth_api::methods::{CancelOperation, InstantiateInlineWorkflowTemplate};
 use hearth_client::Client;
+use hearth_engines::ToWorkload;
 use hearth_images::Bars;
 use hearth_model::location::Location;
-use hearth_model::{image, job, workflow};
+use hearth_model::{image, workflow};
 use tokio::sync::OnceCell;
 
 use self::note::Note;
@@ -120,7 +121,8 @@ fn read(options: &Options) -> Result<WorkflowTemplate> {
     workflow::check(&template).with_context(in_file)?;
     let template = workflow::substitute(&template, &values).context("parameters (-p NAME=VALUE)")?;
     for step in &template.jobs {
-        job::check(&workflow::step_job(step)).with_context(|| format!("{}: step '{}'", in_file(), step.step_id))?;
+        hearth_engines::check_job(&workflow::step_job(step))
+            .with_context(|| format!("{}: step '{}'", in_file(), step.step_id))?;
     }
     Ok(template)
 }
@@ -134,7 +136,7 @@ async fn install_engines(folders: &Folders, template: &WorkflowTemplate) -> Resu
     let engine = hearth_engines::engine_of(image::spark_of_image(&image::resolve(&version)?.version));
     let install = folders.cache.ensure(engine, Arc::new(Bars::default())).await?;
     for step in &template.jobs {
-        let addon = hearth_engines::addon(&job::workload(&workflow::step_job(step))?);
+        let addon = hearth_engines::addon(&workflow::step_job(step).workload()?);
         if let Some(addon) = addon.filter(|addon| !install.addon(*addon).is_installed()) {
             folders.cache.ensure_addon(engine, addon, Arc::new(Bars::default())).await?;
         }

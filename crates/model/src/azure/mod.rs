@@ -51,7 +51,7 @@ pub struct Private {
     pub ports: Option<Ports>,
     /// `None` while the API server listens on loopback alone.
     pub exposure: Option<Exposure>,
-    daemons: BTreeMap<Component, plan::Daemon>,
+    daemons: BTreeMap<Component, plan::Started>,
     serial: u32,
     /// Counts the changes that clients can see, for the etag.
     revision: u64,

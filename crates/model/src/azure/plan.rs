@@ -7,12 +7,13 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 
 use super::{ControlPlane, State, Subject, spec};
+use crate::supervisor::{Daemon, Policy, Verdict, cause_of_end};
 use crate::unit::{Readiness, Unit};
 
 /// How long a creation or an update may take, once Kubernetes is installed.
 const OPERATION_LIMIT: Duration = Duration::from_secs(600);
-/// The pause before a daemon that has ended is started again.
-const RESTART_PAUSE: Duration = Duration::from_secs(2);
+/// A cluster that has run holds users' data, so its daemons are never given up.
+const POLICY: Policy = Policy { max_failures: None, backoff: Duration::from_secs(2) };
 /// Kubernetes says how it is only when it is asked.
 const PROBE_WHILE_CHANGING: Duration = Duration::from_millis(250);
 const PROBE_AT_REST: Duration = Duration::from_secs(10);
@@ -26,8 +27,9 @@ pub enum Component {
     Scheduler,
 }
 
+/// What is stored of a component's daemon.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Daemon {
+pub(super) struct Started {
     serial: u32,
     /// What it was started with. It is replaced when that changes.
     settings: String,
@@ -126,34 +128,35 @@ impl ControlPlane {
                 Component::ApiServer => format!("{release} {} {:?}", seen.endpoint, private.exposure),
                 _ => release.clone(),
             };
-            let stays = |daemon: &Daemon| daemon.settings == settings && daemon.restart_at.is_none_or(|at| now < at);
-            let mut daemon = match private.daemons.remove(&component).filter(stays) {
-                Some(daemon) => daemon,
+            let id = |daemon: &Daemon| format!("{prefix}{}-{}", component.program(), daemon.serial);
+            let unit = |daemon: &Daemon| seen.units.get(&id(daemon)).unwrap_or(&Unit::Absent);
+            let mut daemon = match private.daemons.remove(&component).filter(|started| started.settings == settings) {
+                Some(Started { serial, restart_at, .. }) => Daemon { serial, restart_at, ..Daemon::default() },
+                None => Daemon::default(),
+            };
+            if daemon.review(unit(&daemon), POLICY, now) == Verdict::Replace {
                 // A controller may not be newer than its API server, and exits if that does not answer.
-                None if component > Component::ApiServer && !serving => {
+                if component > Component::ApiServer && !serving {
                     faults.push((format!("{} is waiting for the API server", component.program()), false));
                     continue;
                 }
-                None => {
-                    private.serial += 1;
-                    Daemon { serial: private.serial, settings, restart_at: None }
-                }
-            };
-            let id = format!("{prefix}{}-{}", component.program(), daemon.serial);
-            match seen.units.get(&id).unwrap_or(&Unit::Absent) {
+                private.serial += 1;
+                daemon.replace(private.serial);
+            }
+            match unit(&daemon) {
                 Unit::Running(_) => {}
-                unit @ (Unit::Absent | Unit::Starting) => {
-                    plan.start.extend((*unit == Unit::Absent).then(|| (id.clone(), component)));
-                    faults.push((format!("{} is starting", component.program()), false));
+                unit if unit.has_ended() => {
+                    faults.push((format!("{} has ended. {}", component.program(), cause_of_end(unit)), true));
                 }
                 unit => {
-                    daemon.restart_at.get_or_insert(now + RESTART_PAUSE);
-                    let cause = if let Unit::Failed(cause) = unit { cause } else { "It exited." };
-                    faults.push((format!("{} has ended. {cause}", component.program()), true));
+                    plan.start.extend((*unit == Unit::Absent).then(|| (id(&daemon), component)));
+                    faults.push((format!("{} is starting", component.program()), false));
                 }
             }
-            wanted.push(id);
-            private.daemons.insert(component, daemon);
+            wanted.push(id(&daemon));
+            private
+                .daemons
+                .insert(component, Started { serial: daemon.serial, settings, restart_at: daemon.restart_at });
         }
         faults
     }

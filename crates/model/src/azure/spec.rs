@@ -128,8 +128,8 @@ impl ControlPlane {
         }
         let updated = Self { public: mask::apply(&self.public, patch, paths)?, private: self.private.clone() };
         let warnings = check(&updated.public, &self.private.location)?;
-        let place = |cluster: &Self| RELEASES.iter().position(|release| *release == cluster.release()).unwrap_or(0);
-        if !(place(self)..=place(self) + 1).contains(&place(&updated)) {
+        let position = |cluster: &Self| RELEASES.iter().position(|release| *release == cluster.release()).unwrap_or(0);
+        if !(position(self)..=position(self) + 1).contains(&position(&updated)) {
             let (from, to) = (self.version(), updated.version());
             return Err(Error::invalid(format!(
                 "control_plane.version can rise by one minor version at a time, so not from {from} to {to}"

@@ -6,7 +6,7 @@ use hearth_aip::error::Problems;
 use hearth_aip::{Error, Result};
 use hearth_api::dataproc::{self, AuxiliaryNodeGroup, ClusterConfig, LifecycleConfig, NodeGroup};
 
-use super::{Cluster, Role, State, spec};
+use super::{Cluster, Role, State, automatic, spec};
 use crate::autoscaling::Size;
 use crate::names;
 
@@ -119,8 +119,8 @@ impl Cluster {
     pub fn start(&mut self, now: SystemTime) -> Result<()> {
         self.require_state(State::Stopped, "start")?;
         // A time that has passed has done its work, and would stop the cluster again at once.
-        if self.scheduled_stop().is_some_and(|time| time <= now) {
-            self.lifecycle_mut().into_iter().for_each(|lifecycle| lifecycle.stop_ttl = None);
+        if automatic::scheduled_stop(self).is_some_and(|time| time <= now) {
+            automatic::lifecycle_mut(self).into_iter().for_each(|lifecycle| lifecycle.stop_ttl = None);
         }
         self.enter(State::Starting, "", now);
         Ok(())

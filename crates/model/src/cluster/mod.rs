@@ -4,8 +4,8 @@ mod automatic;
 mod change;
 mod initialization;
 mod nodes;
+mod on_demand;
 mod plan;
-mod services;
 mod spec;
 pub mod timeline;
 mod virtual_config;
@@ -16,17 +16,20 @@ use std::time::SystemTime;
 
 use hearth_aip::{Error, Result};
 pub use hearth_api::dataproc::cluster_status::State;
-use hearth_api::dataproc::{self, ClusterConfig, ClusterStatus};
+use hearth_api::dataproc::kubernetes_cluster_config::Config;
+use hearth_api::dataproc::{self, ClusterConfig, ClusterStatus, Component};
 use serde::{Deserialize, Serialize};
 
-pub use automatic::Automatic;
+pub use automatic::{Automatic, assess, next_deadline, show_metrics};
 pub use change::UPDATABLE;
-pub use initialization::{PACKAGE_PROPERTIES, Step};
+pub use initialization::{PACKAGE_PROPERTIES, Step, steps};
 pub use nodes::{Node, Role};
-pub(crate) use plan::MAX_FAILURES;
-pub use plan::{Plan, Seen, Task};
-pub use services::Service;
-pub use spec::{MAX_INSTANCES, accept};
+pub use on_demand::OnDemandDaemon;
+pub use plan::{Plan, Seen, Task, plan};
+pub use spec::{MAX_INSTANCES, Software, accept};
+pub use timeline::sample;
+pub use virtual_config::whereabouts;
+pub use web::{history_folder, show_web_pages, yarn_url};
 
 use crate::autoscaling::Window;
 use crate::image::{self, Spark};
@@ -34,6 +37,7 @@ use crate::location::Location;
 use crate::peripherals::event_log_properties;
 use crate::run::Placement;
 use crate::time;
+use crate::unit::with_wait;
 
 const STATUS_HISTORY: usize = 100;
 
@@ -68,7 +72,8 @@ pub struct Private {
     pub jobs_may_finish_by: Option<SystemTime>,
     initializing: Option<initialization::Initializing>,
     window: Option<Window>,
-    services: BTreeMap<Service, services::Held>,
+    #[serde(rename = "services")]
+    on_demand: BTreeMap<OnDemandDaemon, on_demand::HeldPort>,
     /// Where a record with no `services` has its metastore, which running jobs may know.
     metastore_port: Option<u16>,
     /// The name of the shared metastore that it uses in place of its own.
@@ -77,7 +82,7 @@ pub struct Private {
     pub event_log_folder: Option<String>,
     /// Set while the Spark master is up. A single-node cluster has none.
     pub master_url: Option<String>,
-    /// Where the services were told to find storage.
+    /// Where the on-demand daemons were told to find storage.
     endpoint: String,
     /// The last serial number given to a daemon.
     serial: u32,
@@ -108,9 +113,9 @@ impl Cluster {
 
     pub fn properties(&self) -> BTreeMap<String, String> {
         let own = || Some(self.config().software_config.as_ref()?.properties.clone());
-        let mut properties = self.web_properties();
+        let mut properties = web::properties(self);
         properties.extend(self.private.event_log_folder.iter().flat_map(|folder| event_log_properties(folder)));
-        properties.extend(self.virtual_properties().or_else(own).unwrap_or_default());
+        properties.extend(virtual_config::properties(self).or_else(own).unwrap_or_default());
         properties
     }
 
@@ -170,11 +175,69 @@ impl Cluster {
         history.drain(..history.len().saturating_sub(STATUS_HISTORY));
     }
 
+    pub fn is_virtual(&self) -> bool {
+        self.public.virtual_cluster_config.is_some()
+    }
+
+    /// A virtual cluster's reference to its Kubernetes cluster, and its namespace.
+    pub fn kubernetes_target(&self) -> Option<(&str, &str)> {
+        let kubernetes = virtual_config::kubernetes(self)?;
+        let Config::GkeClusterConfig(gke) = kubernetes.config.as_ref()?;
+        Some((&gke.gke_cluster_target, &kubernetes.kubernetes_namespace))
+    }
+
+    pub fn has_gateway(&self) -> bool {
+        self.config().endpoint_config.as_ref().is_some_and(|endpoint| endpoint.enable_http_port_access)
+    }
+
+    /// With no final slash.
+    pub fn gateway_path(&self) -> String {
+        format!("{}/{}", web::ROOT, self.public.cluster_uuid)
+    }
+
+    pub fn on_demand_daemons(&self) -> Vec<OnDemandDaemon> {
+        let mut components = self.config().software_config.iter().flat_map(|software| software.optional_components());
+        let has_trino = components.any(|component| matches!(component, Component::Trino | Component::Presto));
+        let daemons = [
+            (OnDemandDaemon::Hdfs, !self.is_virtual()),
+            (OnDemandDaemon::Metastore, self.private.placement.is_none()),
+            (OnDemandDaemon::Yarn, !self.is_virtual()),
+            (OnDemandDaemon::Trino, has_trino),
+            (OnDemandDaemon::History, self.has_gateway()),
+        ];
+        daemons.into_iter().filter_map(|(daemon, has)| has.then_some(daemon)).collect()
+    }
+
+    /// The loopback ports that are held now.
+    pub fn ports(&self) -> BTreeMap<OnDemandDaemon, u16> {
+        self.private.on_demand.iter().filter_map(|(daemon, held)| Some((*daemon, held.port?))).collect()
+    }
+
+    /// The id of the daemon's unit, if the cluster runs one.
+    pub fn daemon_unit(&self, daemon: OnDemandDaemon) -> Option<String> {
+        let serial = self.private.on_demand.get(&daemon).map(|held| held.daemon.serial).filter(|serial| *serial > 0)?;
+        Some(format!("{}{}-{serial}", self.unit_prefix(), daemon.name()))
+    }
+
+    /// Why an on-demand daemon has ended since that time. Its clients saw only a closed connection.
+    pub fn daemon_failure(&self, since: SystemTime) -> Option<String> {
+        self.private.on_demand.iter().find_map(|(daemon, held)| {
+            let (_, cause) = held.failure.as_ref().filter(|(time, _)| *time >= since)?;
+            Some(format!("The cluster's {} service failed: {cause}", daemon.name()))
+        })
+    }
+
+    pub fn show_wait(&mut self, what: Option<&str>) {
+        if let Some(status) = &mut self.public.status {
+            status.detail = with_wait(&status.detail, what);
+        }
+    }
+
     /// Has every daemon start anew, on new ports.
     pub fn forget_processes(&mut self) {
         let private = &mut self.private;
         private.nodes.iter_mut().for_each(|node| node.daemon = Default::default());
-        (private.services, private.metastore_port, private.master_url) = (BTreeMap::new(), None, None);
+        (private.on_demand, private.metastore_port, private.master_url) = (BTreeMap::new(), None, None);
         private.initializing = None;
     }
 

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Cluster;
 use crate::machine::Machine;
+use crate::supervisor::Daemon;
 
 /// A cluster that was scaled down to the host has fewer of these than it asked for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -27,15 +28,6 @@ pub enum Role {
     SecondaryWorker,
     /// A member of the auxiliary node group.
     Driver,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct Daemon {
-    /// Names the unit. A replacement gets a new one; 0 means that there is none yet.
-    pub serial: u32,
-    /// How many in a row have ended without ever being ready.
-    pub failures: u32,
-    pub ready: bool,
 }
 
 impl Role {

@@ -9,10 +9,11 @@ use hearth_api::dataproc::cluster_config::ClusterType;
 use hearth_api::dataproc::instance_group_config::Preemptibility;
 use hearth_api::dataproc::lifecycle_config::{StopTtl, Ttl};
 use hearth_api::dataproc::{
-    self, ClusterConfig, GceClusterConfig, InstanceGroupConfig, LifecycleConfig, ShieldedInstanceConfig, node_group,
+    self, ClusterConfig, Component, GceClusterConfig, InstanceGroupConfig, LifecycleConfig, ShieldedInstanceConfig,
+    node_group,
 };
 
-use super::{Cluster, PACKAGE_PROPERTIES, Private, Role, State, services, virtual_config, web};
+use super::{Cluster, PACKAGE_PROPERTIES, Private, Role, State, virtual_config, web};
 use crate::job::CONCURRENCY_PROPERTY;
 use crate::location::Location;
 use crate::time::{DAY, MINUTE};
@@ -22,15 +23,23 @@ const ALLOW_ZERO_WORKERS: &str = "dataproc:dataproc.allow.zero.workers";
 const COMPUTE: &str = "https://www.googleapis.com/compute/v1/";
 pub const MAX_INSTANCES: i32 = 10_000;
 const MAX_ACTIONS: usize = 100;
-/// The prefixes of the properties that reach Spark, and of those that reach the other engines.
+/// The prefixes of the properties that every cluster acts on, a virtual one too.
 const SPARK_PREFIXES: &str = "spark spark-env spark-log4j core hive";
-const OTHER_PREFIXES: &str = "hdfs yarn mapred capacity-scheduler distcp hadoop-env mapred-env yarn-env hadoop-log4j \
-                              hive-log4j2 pig pig-log4j trino trino-jvm trino-catalog presto presto-jvm presto-catalog";
+
+/// What the engines add to a cluster that has nodes of its own.
+#[derive(Clone, Debug, Default)]
+pub struct Software {
+    /// The `optionalComponents` that can be had.
+    pub components: Vec<Component>,
+    /// The further prefixes whose properties have an effect.
+    pub property_prefixes: Vec<&'static str>,
+}
 
 /// The new cluster, in CREATING, and the warnings for its operation.
 pub fn accept(
     location: Location,
     requested: &dataproc::Cluster,
+    available: &Software,
     uuid: &str,
     now: SystemTime,
 ) -> Result<(Cluster, Vec<String>)> {
@@ -58,7 +67,7 @@ pub fn accept(
         .as_ref()
         .is_some_and(|config| config.gce_cluster_config.as_ref().is_none_or(|gce| gce.zone_uri.is_empty()));
     if let Some(config) = &mut public.config {
-        warnings.extend(resolve_config(config, &public.cluster_name, &location, now)?);
+        warnings.extend(resolve_config(config, available, &public.cluster_name, &location, now)?);
     }
     if let Some(config) = &mut public.virtual_cluster_config {
         warnings.extend(virtual_config::accept(config, &public.cluster_name, &location)?);
@@ -90,15 +99,21 @@ pub fn accept(
 }
 
 /// Fills in the defaults, and returns the warnings.
-fn resolve_config(config: &mut ClusterConfig, name: &str, location: &Location, now: SystemTime) -> Result<Vec<String>> {
+fn resolve_config(
+    config: &mut ClusterConfig,
+    available: &Software,
+    name: &str,
+    location: &Location,
+    now: SystemTime,
+) -> Result<Vec<String>> {
     let mut warnings = Vec::new();
     let software = config.software_config.get_or_insert_default();
     let image = image::resolve(&software.image_version)?;
     software.image_version = image.version;
     warnings.extend(image.warning);
-    warnings.extend(properties::review(&software.properties, is_honoured)?);
+    warnings.extend(properties::review(&software.properties, |key| is_honoured(key, available))?);
     config.gce_cluster_config.iter().try_for_each(|compute| properties::review_metadata(&compute.metadata))?;
-    warnings.extend(services::missing_components(config));
+    warnings.extend(missing_components(config, available));
     warnings.extend(web::review(config)?);
     if count(config.master_config.as_ref()) > 1 {
         warnings.push("masterConfig.numInstances is recorded but has no effect: one master runs.".to_owned());
@@ -110,6 +125,21 @@ fn resolve_config(config: &mut ClusterConfig, name: &str, location: &Location, n
     fill_node_groups(config, &location.member("clusters", name));
     fix_lifetimes(config, now);
     Ok(warnings)
+}
+
+/// The warning for the optional components that are not installed.
+fn missing_components(config: &ClusterConfig, available: &Software) -> Option<String> {
+    let asked = config.software_config.iter().flat_map(|software| software.optional_components());
+    let missing = asked.filter(|it| !available.components.contains(it));
+    let names: Vec<&str> = missing.map(|component| component.as_str_name()).collect();
+    let is_library = |name: &&str| ["DELTA", "HUDI", "ICEBERG"].contains(name);
+    let hint = if names.iter().any(is_library) { " Load table formats with spark.jars.packages." } else { "" };
+    (!names.is_empty()).then(|| {
+        format!(
+            "These optionalComponents are recorded but not installed, since Hearth lacks them: {}.{hint}",
+            names.join(", ")
+        )
+    })
 }
 
 pub(super) fn count(group: Option<&InstanceGroupConfig>) -> i32 {
@@ -124,9 +154,9 @@ fn has_prefix(property: &str, prefixes: &str) -> bool {
     property.split_once(':').is_some_and(|(given, _)| prefixes.split(' ').any(|prefix| prefix == given))
 }
 
-fn is_honoured(property: &str) -> bool {
+fn is_honoured(property: &str, available: &Software) -> bool {
     reaches_engine(property)
-        || has_prefix(property, OTHER_PREFIXES)
+        || available.property_prefixes.iter().any(|prefix| has_prefix(property, prefix))
         || [ALLOW_ZERO_WORKERS].iter().chain(&PACKAGE_PROPERTIES).any(|known| *known == property)
 }
 

@@ -9,7 +9,7 @@ use crate::unit::Unit;
 
 pub(crate) fn request(config: Value) -> Result<(Cluster, Vec<String>)> {
     let requested = hearth_aip::json::from_str(&json!({"clusterName": "c", "config": config}).to_string())?;
-    let (mut cluster, warnings) = accept(Location::new("p", "r")?, &requested, "u", UNIX_EPOCH)?;
+    let (mut cluster, warnings) = accept(Location::new("p", "r")?, &requested, &Software::default(), "u", UNIX_EPOCH)?;
     cluster.private.worker_limit = 4;
     Ok((cluster, warnings))
 }
@@ -46,7 +46,7 @@ impl World {
         if self.gone {
             return;
         }
-        let plan = self.cluster.plan(&self.seen, self.now);
+        let plan = plan(&mut self.cluster, &self.seen, self.now);
         self.gone = plan.gone;
         self.endings.extend(plan.finished);
         if crash {
@@ -104,7 +104,8 @@ fn defaults_give_two_workers_and_what_clients_need() {
 fn a_single_node_has_no_spark_daemons() {
     let world =
         World::running(json!({"softwareConfig": {"properties": {"dataproc:dataproc.allow.zero.workers": "true"}}}));
-    let services = [Service::Hdfs, Service::Metastore, Service::Yarn].map(|service| Task::Service { service, port: 0 });
+    let services = [OnDemandDaemon::Hdfs, OnDemandDaemon::Metastore, OnDemandDaemon::Yarn]
+        .map(|daemon| Task::OnDemand { daemon, port: 0 });
     assert_eq!(world.tasks.into_values().collect::<Vec<_>>(), services);
 }
 
@@ -169,7 +170,7 @@ fn a_worker_leaves_when_it_is_drained_or_its_time_is_up() {
     world.reports.insert("drained", "c-w-2");
     world.settle();
     assert_eq!((world.workers().len(), world.cluster.state()), (3, State::Updating));
-    world.now = world.cluster.next_deadline(None).unwrap();
+    world.now = next_deadline(&world.cluster, None).unwrap();
     world.settle();
     assert_eq!((world.workers().len(), world.cluster.state()), (2, State::Running));
 }
@@ -222,7 +223,7 @@ fn a_failed_action_fails_the_cluster_unless_enough_workers_are_left() {
 
     let mut world = World::new(config(0));
     world.settle();
-    world.now = world.cluster.next_deadline(None).unwrap();
+    world.now = next_deadline(&world.cluster, None).unwrap();
     world.settle();
     assert!(world.endings[0].as_ref().unwrap_err().contains("timed out after 600s"));
 }
@@ -230,18 +231,18 @@ fn a_failed_action_fails_the_cluster_unless_enough_workers_are_left() {
 #[test]
 fn a_service_keeps_its_port_and_a_new_port_replaces_those_that_were_told_the_old() {
     let mut world = World::running(json!({}));
-    let unit = |world: &World, service| world.cluster.service_unit(service).unwrap();
+    let unit = |world: &World, service| world.cluster.daemon_unit(service).unwrap();
     let fail_hdfs = |world: &mut World| {
-        world.seen.units.insert(unit(world, Service::Hdfs), Unit::Failed("killed".into()));
+        world.seen.units.insert(unit(world, OnDemandDaemon::Hdfs), Unit::Failed("killed".into()));
         world.pass(false);
-        world.tasks[&unit(world, Service::Hdfs)].clone()
+        world.tasks[&unit(world, OnDemandDaemon::Hdfs)].clone()
     };
-    let yarn = unit(&world, Service::Yarn);
-    assert_eq!(fail_hdfs(&mut world), Task::Service { service: Service::Hdfs, port: 1 });
-    assert_eq!(unit(&world, Service::Yarn), yarn);
-    assert_eq!(fail_hdfs(&mut world), Task::Service { service: Service::Hdfs, port: 0 });
+    let yarn = unit(&world, OnDemandDaemon::Yarn);
+    assert_eq!(fail_hdfs(&mut world), Task::OnDemand { daemon: OnDemandDaemon::Hdfs, port: 1 });
+    assert_eq!(unit(&world, OnDemandDaemon::Yarn), yarn);
+    assert_eq!(fail_hdfs(&mut world), Task::OnDemand { daemon: OnDemandDaemon::Hdfs, port: 0 });
     world.settle();
-    assert!(unit(&world, Service::Yarn) != yarn && world.cluster.ports().len() == 3);
+    assert!(unit(&world, OnDemandDaemon::Yarn) != yarn && world.cluster.ports().len() == 3);
 }
 
 #[test]
@@ -252,7 +253,7 @@ fn a_cluster_stored_with_only_a_metastore_gains_the_other_services_and_keeps_tha
     (stored["metastore"], stored["metastore_port"]) = (json!({"serial": 1, "failures": 0, "ready": true}), json!(9083));
     world.cluster.private = serde_json::from_value(stored).unwrap();
     world.settle();
-    assert!(world.tasks.values().any(|task| *task == Task::Service { service: Service::Metastore, port: 9083 }));
+    assert!(world.tasks.values().any(|task| *task == Task::OnDemand { daemon: OnDemandDaemon::Metastore, port: 9083 }));
     assert_eq!(world.cluster.ports().len(), 3);
 }
 
@@ -264,20 +265,20 @@ fn a_cluster_waits_for_the_metastore_that_it_shares_and_runs_none() {
     assert_eq!(world.cluster.state(), State::Creating);
     world.seen.shared_metastore.port = Some(7);
     world.settle();
-    assert_eq!((world.cluster.state(), world.cluster.ports()[&Service::Metastore]), (State::Running, 7));
-    assert_eq!(world.cluster.service_unit(Service::Metastore), None);
+    assert_eq!((world.cluster.state(), world.cluster.ports()[&OnDemandDaemon::Metastore]), (State::Running, 7));
+    assert_eq!(world.cluster.daemon_unit(OnDemandDaemon::Metastore), None);
 }
 
 #[test]
 fn idleness_counts_from_the_last_job() {
     let World { mut cluster, seen, now, .. } =
         World::running(json!({"lifecycleConfig": {"idleStopTtl": "3600s", "autoDeleteTtl": "36000s"}}));
-    assert_eq!(cluster.due(&seen, None, now), None);
-    assert_eq!(cluster.due(&Seen { has_jobs: true, ..seen.clone() }, None, now + 2 * HOUR), None);
-    assert_eq!(cluster.due(&seen, None, now + 3 * HOUR), None);
-    assert_eq!(cluster.next_deadline(None), Some(now + 4 * HOUR));
-    assert_eq!(cluster.due(&seen, None, now + 4 * HOUR), Some(Automatic::Stop));
-    assert_eq!(cluster.due(&seen, None, now + 10 * HOUR), Some(Automatic::Delete));
+    assert_eq!(assess(&mut cluster, &seen, None, now).0, None);
+    assert_eq!(assess(&mut cluster, &Seen { has_jobs: true, ..seen.clone() }, None, now + 2 * HOUR).0, None);
+    assert_eq!(assess(&mut cluster, &seen, None, now + 3 * HOUR).0, None);
+    assert_eq!(next_deadline(&cluster, None), Some(now + 4 * HOUR));
+    assert_eq!(assess(&mut cluster, &seen, None, now + 4 * HOUR).0, Some(Automatic::Stop));
+    assert_eq!(assess(&mut cluster, &seen, None, now + 10 * HOUR).0, Some(Automatic::Delete));
 }
 
 proptest! {

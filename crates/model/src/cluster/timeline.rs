@@ -56,19 +56,13 @@ impl Timeline {
     }
 }
 
-impl Cluster {
-    /// What its metrics say now. A cluster that takes no jobs has none.
-    pub fn sample(&self) -> Sample {
-        let metric = |name| self.public.metrics.as_ref().and_then(|all| all.yarn_metrics.get(name)).copied();
-        let metric = |name| metric(name).unwrap_or_default() as f64;
-        let workers = metric("yarn-nodes-active");
-        let in_workers = |name| metric(name) * workers / metric("yarn-memory-mb-total").max(1.0);
-        Sample {
-            workers,
-            allocated: in_workers("yarn-memory-mb-allocated"),
-            pending: in_workers("yarn-memory-mb-pending"),
-        }
-    }
+/// What its metrics say now. A cluster that takes no jobs has none.
+pub fn sample(cluster: &Cluster) -> Sample {
+    let metric = |name| cluster.public.metrics.as_ref().and_then(|all| all.yarn_metrics.get(name)).copied();
+    let metric = |name| metric(name).unwrap_or_default() as f64;
+    let workers = metric("yarn-nodes-active");
+    let in_workers = |name| metric(name) * workers / metric("yarn-memory-mb-total").max(1.0);
+    Sample { workers, allocated: in_workers("yarn-memory-mb-allocated"), pending: in_workers("yarn-memory-mb-pending") }
 }
 
 #[cfg(test)]

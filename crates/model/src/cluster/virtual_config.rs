@@ -89,43 +89,30 @@ fn check_version(software: &KubernetesSoftwareConfig, problems: &mut Problems, w
     }
 }
 
-impl Cluster {
-    pub fn is_virtual(&self) -> bool {
-        self.public.virtual_cluster_config.is_some()
-    }
+/// A virtual cluster's properties, over the node selectors that its pools' roles stand for.
+pub(super) fn properties(cluster: &Cluster) -> Option<BTreeMap<String, String>> {
+    let kubernetes = kubernetes(cluster)?;
+    let Config::GkeClusterConfig(gke) = kubernetes.config.as_ref()?;
+    let pool = |role| gke.node_pool_target.iter().find(|target| target.roles().any(|it| it == role));
+    let selectors = [("driver", Role::SparkDriver), ("executor", Role::SparkExecutor)].into_iter();
+    let selectors = selectors.filter_map(|(part, role)| {
+        let id = pool(role).or(pool(Role::Default))?.node_pool.rsplit('/').next()?;
+        Some((format!("spark:spark.kubernetes.{part}.node.selector.{POOL_LABEL}"), id.to_owned()))
+    });
+    let own = kubernetes.kubernetes_software_config.clone().unwrap_or_default().properties;
+    Some(selectors.chain(own.into_iter().filter(|(key, _)| super::spec::reaches_engine(key))).collect())
+}
 
-    /// A virtual cluster's reference to its Kubernetes cluster, and its namespace.
-    pub fn kubernetes_target(&self) -> Option<(&str, &str)> {
-        let kubernetes = self.kubernetes()?;
-        let Config::GkeClusterConfig(gke) = kubernetes.config.as_ref()?;
-        Some((&gke.gke_cluster_target, &kubernetes.kubernetes_namespace))
-    }
+/// What there is to say of a virtual cluster that has no target.
+pub fn whereabouts(cluster: &Cluster) -> Option<String> {
+    let (reference, _) = cluster.kubernetes_target().filter(|_| cluster.private.placement.is_none())?;
+    Some(format!("Jobs run locally, on the server's host, since it has no Kubernetes target for {reference}."))
+}
 
-    /// A virtual cluster's properties, over the node selectors that its pools' roles stand for.
-    pub(super) fn virtual_properties(&self) -> Option<BTreeMap<String, String>> {
-        let kubernetes = self.kubernetes()?;
-        let Config::GkeClusterConfig(gke) = kubernetes.config.as_ref()?;
-        let pool = |role| gke.node_pool_target.iter().find(|target| target.roles().any(|it| it == role));
-        let selectors = [("driver", Role::SparkDriver), ("executor", Role::SparkExecutor)].into_iter();
-        let selectors = selectors.filter_map(|(part, role)| {
-            let id = pool(role).or(pool(Role::Default))?.node_pool.rsplit('/').next()?;
-            Some((format!("spark:spark.kubernetes.{part}.node.selector.{POOL_LABEL}"), id.to_owned()))
-        });
-        let own = kubernetes.kubernetes_software_config.clone().unwrap_or_default().properties;
-        Some(selectors.chain(own.into_iter().filter(|(key, _)| super::spec::reaches_engine(key))).collect())
-    }
-
-    /// What there is to say of a virtual cluster that has no target.
-    pub fn whereabouts(&self) -> Option<String> {
-        let (reference, _) = self.kubernetes_target().filter(|_| self.private.placement.is_none())?;
-        Some(format!("Jobs run locally, on the server's host, since it has no Kubernetes target for {reference}."))
-    }
-
-    fn kubernetes(&self) -> Option<&KubernetesClusterConfig> {
-        let InfrastructureConfig::KubernetesClusterConfig(kubernetes) =
-            self.public.virtual_cluster_config.as_ref()?.infrastructure_config.as_ref()?;
-        Some(kubernetes)
-    }
+pub(super) fn kubernetes(cluster: &Cluster) -> Option<&KubernetesClusterConfig> {
+    let InfrastructureConfig::KubernetesClusterConfig(kubernetes) =
+        cluster.public.virtual_cluster_config.as_ref()?.infrastructure_config.as_ref()?;
+    Some(kubernetes)
 }
 
 #[cfg(test)]
@@ -145,7 +132,7 @@ mod tests {
             json!({"gkeClusterConfig": gke, "kubernetesSoftwareConfig": {"componentVersion": {"SPARK": version}}});
         let cluster = json!({"clusterName": "v", "config": {"softwareConfig": {}}, "virtualClusterConfig": {"kubernetesClusterConfig": kubernetes}});
         let cluster = hearth_aip::json::from_str(&cluster.to_string()).unwrap();
-        Ok(crate::cluster::accept(Location::new("p", "r").unwrap(), &cluster, "u", UNIX_EPOCH)?.0)
+        Ok(crate::cluster::accept(Location::new("p", "r").unwrap(), &cluster, &Default::default(), "u", UNIX_EPOCH)?.0)
     }
 
     #[test]
@@ -168,7 +155,7 @@ mod tests {
     fn on_a_target_it_has_no_daemons_and_only_its_labels_change() {
         let mut cluster = request(&[], "latest").unwrap();
         cluster.private.placement = Some(Placement { target: "k".into(), namespace: "v".into() });
-        assert_eq!(cluster.plan(&Seen::default(), UNIX_EPOCH).start, []);
+        assert_eq!(crate::cluster::plan(&mut cluster, &Seen::default(), UNIX_EPOCH).start, []);
         assert_eq!(cluster.state(), State::Running);
         assert!(cluster.stop(UNIX_EPOCH).is_err());
         let mut update = |path: &str| cluster.update(&Default::default(), &[path.into()], Duration::ZERO, UNIX_EPOCH);

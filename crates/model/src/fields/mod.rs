@@ -22,23 +22,40 @@ pub enum Class {
     Refused(&'static str),
 }
 
-/// The class of every request field, as (messages, fields, class). The manual's compatibility page is made from it.
-/// A field that holds a message and is not honoured gives its class to everything inside it.
-fn table() -> impl Iterator<Item = &'static (&'static str, &'static str, Class)> {
-    [dataproc::TABLE, azure::TABLE, gdc::TABLE].into_iter().flatten()
+/// Messages, fields and their class. Names are separated by spaces. A field that holds a message and is not honoured
+/// gives its class to everything inside it.
+pub type Row = (&'static str, &'static str, Class);
+
+/// The class of every request field. The manual's page of fields is made from it.
+pub struct Table(Vec<Row>);
+
+impl Table {
+    /// The rows of all the APIs, with those that the types of job add.
+    pub fn with(of_job_types: impl IntoIterator<Item = Row>) -> Self {
+        Self([dataproc::TABLE, azure::TABLE, gdc::TABLE].into_iter().flatten().copied().chain(of_job_types).collect())
+    }
+
+    pub fn rows(&self) -> &[Row] {
+        &self.0
+    }
+
+    pub fn class_of(&self, field: &FieldDescriptor) -> Option<Class> {
+        let message = field.parent_message();
+        let rows = self.0.iter().filter(|(messages, ..)| messages.split(' ').any(|name| name == message.name()));
+        rows.filter(|(_, fields, _)| fields.split(' ').any(|name| name == field.json_name())).map(|row| row.2).next()
+    }
+
+    /// Refuses a resource that sets a refused field, and returns the warnings for those that are only recorded.
+    pub fn review<M: Message>(&self, resource: &M) -> Result<Vec<String>> {
+        let mut warnings = Vec::new();
+        review_message(self, &reflect(resource)?, "", &mut warnings)?;
+        Ok(warnings)
+    }
 }
 
-pub fn class_of(field: &FieldDescriptor) -> Option<Class> {
-    let message = field.parent_message();
-    let rows = table().filter(|(messages, ..)| messages.split(' ').any(|name| name == message.name()));
-    rows.filter(|(_, fields, _)| fields.split(' ').any(|name| name == field.json_name())).map(|row| row.2).next()
-}
-
-/// Refuses a resource that sets a refused field, and returns the warnings for those that are only recorded.
+/// [`Table::review`], for a resource that holds no job.
 pub fn review<M: Message>(resource: &M) -> Result<Vec<String>> {
-    let mut warnings = Vec::new();
-    review_message(&reflect(resource)?, "", &mut warnings)?;
-    Ok(warnings)
+    Table::with([]).review(resource)
 }
 
 /// Whether a message holds nothing but empty objects and `false`.
@@ -46,10 +63,10 @@ pub(crate) fn is_blank<M: Message>(message: &M) -> Result<bool> {
     Ok(!reflect(message)?.fields().any(|(field, value)| says_something(&field, value)))
 }
 
-fn review_message(message: &DynamicMessage, path: &str, warnings: &mut Vec<String>) -> Result<()> {
+fn review_message(table: &Table, message: &DynamicMessage, path: &str, warnings: &mut Vec<String>) -> Result<()> {
     for (field, value) in message.fields().filter(|(field, value)| says_something(field, value)) {
         let path = format!("{path}{}", field.json_name());
-        match class_of(&field) {
+        match table.class_of(&field) {
             Some(Class::Refused(reason)) => {
                 return Err(Error::invalid(format!("Hearth refuses {path}: {reason}")));
             }
@@ -58,7 +75,7 @@ fn review_message(message: &DynamicMessage, path: &str, warnings: &mut Vec<Strin
             Some(Class::Honoured) | None => {
                 let children = value.as_list().unwrap_or(std::slice::from_ref(value));
                 for child in children.iter().filter_map(Value::as_message) {
-                    review_message(child, &format!("{path}."), warnings)?;
+                    review_message(table, child, &format!("{path}."), warnings)?;
                 }
             }
         }
@@ -83,4 +100,24 @@ fn is_well_known(kind: &Kind) -> bool {
 }
 
 #[cfg(test)]
-mod tests;
+mod tests {
+    use serde_json::json;
+
+    use crate::cluster::tests::request;
+
+    #[test]
+    fn what_a_user_could_count_on_is_warned_of_or_refused() {
+        let quiet = json!({"softwareConfig": {"imageVersion": "2.2"}, "gceClusterConfig": {"internalIpOnly": false, "tags": ["a"]},
+                           "securityConfig": {"kerberosConfig": {}}, "encryptionConfig": {}});
+        assert_eq!(request(quiet).unwrap().1, Vec::<String>::new());
+
+        let loud = json!({"gceClusterConfig": {"internalIpOnly": true}, "masterConfig": {"numInstances": 3},
+                          "softwareConfig": {"imageVersion": "2.2", "properties": {"flink:a": "1", "spark:a": "1"}}});
+        let warnings = request(loud).unwrap().1;
+        for subject in ["config.gceClusterConfig.internalIpOnly", "masterConfig.numInstances", "flink:a"] {
+            assert_eq!(warnings.iter().filter(|warning| warning.contains(subject)).count(), 1, "{warnings:?}");
+        }
+        let refusal = request(json!({"securityConfig": {"kerberosConfig": {"enableKerberos": true}}})).unwrap_err();
+        assert!(refusal.message.contains("config.securityConfig.kerberosConfig"));
+    }
+}

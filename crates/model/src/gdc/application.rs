@@ -10,9 +10,8 @@ pub use hearth_api::gdc::spark_application::State;
 use prost_types::FieldMask;
 use serde::{Deserialize, Serialize};
 
-use super::{APPLICATIONS, Environment, Instance, InstanceName, checks, first_set, program};
+use super::{APPLICATIONS, Environment, Instance, InstanceName, checks, first_set};
 use crate::run::{Driver, Phase, Run, phases};
-use crate::workload::Workload;
 use crate::{fields, time};
 
 const UPDATABLE: [&str; 4] = ["display_name", "labels", "annotations", "requested_state"];
@@ -43,6 +42,7 @@ pub struct Private {
 }
 
 /// The new application, and the warnings for its operation. One that names no environment has an empty one.
+/// Its program is checked as its workload is read.
 pub fn accept(
     name: &str,
     requested: &SparkApplication,
@@ -69,7 +69,6 @@ pub fn accept(
     }
     let private = Private { driver, namespace, inherited: environment.properties(), ..Private::default() };
     let mut application = Application { public, private };
-    application.workload()?;
     application.enter(if application.asks_to_stop() { Phase::Cancelled } else { Phase::Pending }, "", now);
     Ok((application, warnings))
 }
@@ -103,6 +102,11 @@ fn check_pod_labels(labels: &BTreeMap<String, String>) -> Result<()> {
 }
 
 impl Application {
+    /// Its own, over its environment's.
+    pub fn properties(&self) -> BTreeMap<String, String> {
+        self.private.inherited.clone().into_iter().chain(self.public.properties.clone()).collect()
+    }
+
     pub fn patch(&mut self, patch: &SparkApplication, mask: Option<&FieldMask>, now: SystemTime) -> Result<()> {
         let paths = mask::paths(mask, &SparkApplication::descriptor(), &UPDATABLE)?;
         let mut patched = Self { public: mask::apply(&self.public, patch, &paths)?, private: self.private.clone() };
@@ -160,17 +164,6 @@ impl Run for Application {
         &self.public.output_uri
     }
 
-    fn workload(&self) -> Result<Workload> {
-        let public = self.public.clone();
-        Ok(Workload {
-            properties: self.private.inherited.clone().into_iter().chain(public.properties).collect(),
-            dependency_images: public.dependency_images,
-            pod_labels: public.labels,
-            pod_annotations: public.annotations,
-            ..program::workload(public.config)?
-        })
-    }
-
     fn phase(&self) -> Phase {
         self.public.state().into()
     }
@@ -181,8 +174,8 @@ impl Run for Application {
 
     fn enter(&mut self, phase: Phase, message: &str, now: SystemTime) {
         self.public.set_state(phase.into());
-        let place = if self.private.driver.placement.is_none() { LOCAL } else { "" };
-        self.public.state_message = format!("{message}\n{place}").trim().to_owned();
+        let note = if self.private.driver.placement.is_none() { LOCAL } else { "" };
+        self.public.state_message = format!("{message}\n{note}").trim().to_owned();
         self.public.reconciling = matches!(phase, Phase::Pending | Phase::Cancelling);
         self.public.update_time = time::stamp(now);
         message.clone_into(&mut self.private.message);

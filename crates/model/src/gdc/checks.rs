@@ -49,7 +49,8 @@ pub(super) fn length(field: &str, text: &str, limit: usize) -> std::result::Resu
     if text.chars().count() <= limit { Ok(()) } else { Err(format!("{field} is longer than {limit} characters")) }
 }
 
-pub(super) fn count(field: &str, entries: usize) -> std::result::Result<(), String> {
+/// The limit on every list and map.
+pub fn count(field: &str, entries: usize) -> std::result::Result<(), String> {
     if entries <= MAX_ENTRIES {
         return Ok(());
     }
@@ -71,6 +72,5 @@ pub(super) fn namespace(namespace: &str) -> std::result::Result<(), String> {
 
 /// A version is one of a batch's runtime versions.
 pub(super) fn version(field: &str, version: &str) -> Result<image::Resolved> {
-    image::resolve_runtime(version)
-        .map_err(|error| Error::invalid(error.message.replacen("runtimeConfig.version", field, 1)))
+    image::resolve_runtime_in(field, version)
 }

@@ -5,9 +5,9 @@ mod checks;
 pub mod environment;
 pub mod instance;
 mod name;
-mod program;
 
 pub use application::Application;
+pub use checks::count as check_count;
 pub use environment::Environment;
 pub use instance::Instance;
 pub use name::{APPLICATIONS, ENVIRONMENTS, InstanceName};

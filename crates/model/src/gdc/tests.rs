@@ -10,7 +10,6 @@ use super::instance::State as InstanceState;
 use super::*;
 use crate::run::{Phase, Run};
 use crate::unit::{Action, Unit};
-use crate::workload::{Program, Script};
 
 const INSTANCE: &str = "projects/p/locations/r/serviceInstances/i";
 const NOW: SystemTime = SystemTime::UNIX_EPOCH;
@@ -57,7 +56,7 @@ fn an_application_inherits_what_it_leaves_out_and_is_returned_as_sent() {
     let place = (&placed(Some("edge")), &environment);
 
     let (heir, warnings) = application_in(place, json!({"properties": {"b": "2"}})).unwrap();
-    assert_eq!(json!(heir.workload().unwrap().properties), json!({"a": "1", "b": "2"}));
+    assert_eq!(json!(heir.properties()), json!({"a": "1", "b": "2"}));
     assert_eq!(heir.driver().placement.as_ref().unwrap().namespace, "team");
     assert!(warnings[0].contains("1.1"));
     let public = heir.public;
@@ -69,37 +68,8 @@ fn an_application_inherits_what_it_leaves_out_and_is_returned_as_sent() {
 }
 
 #[test]
-fn every_field_of_a_program_reaches_the_workload() {
-    let python = json!({"mainPythonFileUri": "m.py", "args": ["1"], "pythonFileUris": ["p"], "jarFileUris": ["j"],
-                        "fileUris": ["f"], "archiveUris": ["z"]});
-    let fields = json!({"pysparkApplicationConfig": python, "dependencyImages": ["b", "a"], "labels": {"l": "1"},
-                        "annotations": {"n": "2"}});
-    let w = application_of(fields).unwrap().workload().unwrap();
-    assert_eq!(w.program, Program::Python { uri: "m.py".into() });
-    assert_eq!([w.args, w.python_files, w.jars, w.files, w.archives, w.dependency_images].concat().concat(), "1pjfzba");
-    assert_eq!(json!([w.pod_labels, w.pod_annotations]), json!([{"l": "1"}, {"n": "2"}]));
-
-    let jar =
-        json!({"mainJarFileUri": "m", "args": ["1"], "jarFileUris": ["j"], "fileUris": ["f"], "archiveUris": ["z"]});
-    let w = application_of(json!({"sparkApplicationConfig": jar})).unwrap().workload().unwrap();
-    assert_eq!(w.program, Program::Jar { uri: "m".into() });
-    assert_eq!([w.args, w.jars, w.files, w.archives].concat().concat(), "1jfz");
-
-    let sql = json!({"queryList": {"queries": ["q"]}, "scriptVariables": {"v": "1"}, "jarFileUris": ["j"]});
-    let w = application_of(json!({"sparkSqlApplicationConfig": sql})).unwrap().workload().unwrap();
-    let (script, variables) = (Script::Queries(vec!["q".into()]), [("v".into(), "1".into())].into());
-    assert_eq!((w.program, w.jars.concat()), (Program::Sql { script, variables }, "j".into()));
-}
-
-#[test]
 fn bad_input_is_refused_by_name() {
     for (fields, named) in [
-        (json!({"sparkApplicationConfig": {}}), "mainClass"),
-        (json!({"sparkApplicationConfig": {"mainClass": "M", "args": vec!["a"; 1001]}}), "args has 1001"),
-        (json!({"sparkApplicationConfig": {"mainClass": "M", "fileUris": [""]}}), "fileUris"),
-        (json!({"pysparkApplicationConfig": {"mainPythonFileUri": "a.txt"}}), "mainPythonFileUri"),
-        (json!({"sparkSqlApplicationConfig": {"queryList": {}}}), "queryList"),
-        (json!({"sparkRApplicationConfig": {}}), "sparkRApplicationConfig"),
         (json!({"version": "9.9"}), "have version '9.9'"),
         (json!({"namespace": "Team"}), "namespace"),
         (json!({"requestedState": "FAILED"}), "requestedState"),

@@ -2,8 +2,8 @@
 
 mod plan;
 mod queue;
+mod retry;
 mod spec;
-mod workload;
 mod yarn;
 
 use std::time::SystemTime;
@@ -15,9 +15,8 @@ use serde::{Deserialize, Serialize};
 
 pub use plan::Seen;
 pub use queue::{CONCURRENCY_PROPERTY, Occupancy, runs_one_at_a_time};
-pub use spec::{accept, check, check_engine};
-pub use workload::workload;
-pub use yarn::Application;
+pub use spec::{check_common_fields, place_on};
+pub use yarn::ReportedApplication;
 
 use crate::location::Location;
 use crate::run::Placement;

@@ -1,15 +1,13 @@
 //! One pass over a job: from what was seen of its driver and cluster to its next state.
 
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use hearth_api::dataproc::job_status::Substate;
 
-use super::{Application, Job, State};
-use crate::cluster::Cluster;
+use super::{Job, ReportedApplication, State, retry};
+use crate::cluster::{self, Cluster};
+use crate::driver::{self, Cancellation, Outcome, Owner, Status};
 use crate::unit::{Action, Unit};
-
-/// A driver that fails more often than this in ten minutes is thrashing, and is not restarted.
-const THRASHING: usize = 4;
 
 #[derive(Clone, Debug, Default)]
 pub struct Seen<'a> {
@@ -17,65 +15,17 @@ pub struct Seen<'a> {
     pub cluster: Option<&'a Cluster>,
     pub driver: Unit,
     /// All of the cluster's.
-    pub applications: Vec<Application>,
+    pub applications: Vec<ReportedApplication>,
     /// For a job that is waiting: the memory that it is granted, or why it must wait on. `None` if that is not known.
     pub room: Option<Result<u64, String>>,
 }
 
 impl Job {
     pub fn plan(&mut self, seen: &Seen, now: SystemTime) -> Action {
-        if self.public.done {
-            return Action::Remove(self.unit());
-        }
-        if self.state() == State::SetupDone {
-            match (&seen.driver, &mut self.public.status) {
-                (Unit::Absent, _) => {}
-                // A pod can fail without ever having run.
-                (Unit::Failed(_), _) if self.private.placement.is_some() => {}
-                (Unit::Held(reason), Some(status)) => status.details.clone_from(reason),
-                _ => self.enter(State::Running, "", now),
-            }
-        }
         let cluster = seen.cluster.filter(|cluster| cluster.public.cluster_uuid == self.cluster_uuid());
-        let has_applications = cluster.is_some_and(|it| self.show_applications(&seen.applications, &it.yarn_url()));
-        if seen.driver.has_ended() {
-            if has_applications && self.drains(now) {
-                return Action::Wait;
-            }
-            self.abandon_applications();
-            let trouble = cluster.zip(self.submit_time()).and_then(|(cluster, since)| cluster.service_failure(since));
-            return match (&seen.driver, trouble) {
-                (Unit::Failed(cause), Some(trouble)) if !trouble.ends_with(cause) => {
-                    self.conclude(&Unit::Failed(format!("{cause}\n{trouble}")), now)
-                }
-                (driver, _) => self.conclude(driver, now),
-            };
-        }
-        if self.state() == State::CancelPending {
-            self.enter(State::CancelStarted, "", now);
-        }
-        if self.private.aborted.is_none() {
-            self.private.aborted = self.reason_to_abort(cluster);
-            self.private.may_restart = cluster.is_some_and(Cluster::accepts_jobs);
-        }
-        // Stopping a unit that has not started ends it too, so every attempt concludes the same way.
-        if self.is_being_stopped() {
-            return Action::Stop;
-        }
-        if seen.driver != Unit::Absent {
-            return Action::Wait;
-        }
-        let Some(cluster) = cluster.filter(|cluster| daemons_are_up(cluster)) else { return Action::Wait };
-        if self.private.admitted_mb.is_none() {
-            match &seen.room {
-                Some(Ok(memory_mb)) => self.private.admitted_mb = Some(*memory_mb),
-                Some(Err(obstacle)) => return self.queue(obstacle, now),
-                None => return Action::Wait,
-            }
-            self.private.master_url.clone_from(&cluster.private.master_url);
-            self.enter(State::SetupDone, "", now);
-        }
-        Action::Start
+        let has_applications = !self.public.done
+            && cluster.is_some_and(|it| self.show_applications(&seen.applications, &cluster::yarn_url(it)));
+        driver::advance(&mut Pass { job: self, cluster, room: seen.room.as_ref(), has_applications, now }, &seen.driver)
     }
 
     fn reason_to_abort(&self, cluster: Option<&Cluster>) -> Option<String> {
@@ -95,27 +45,7 @@ impl Job {
         }
     }
 
-    fn conclude(&mut self, driver: &Unit, now: SystemTime) -> Action {
-        let unit = self.unit();
-        match (self.state(), self.private.aborted.take(), driver) {
-            // A driver that was told to stop may well exit with 0, without having done its work.
-            (State::CancelStarted, ..) | (State::CancelPending, _, Unit::Failed(_)) => {
-                self.enter(State::Cancelled, "", now)
-            }
-            (_, Some(reason), _) if self.private.may_restart => self.fail_attempt(&reason, now),
-            (_, Some(reason), _) => self.fail(&reason, now),
-            (_, None, Unit::Failed(cause)) => self.fail_attempt(cause, now),
-            _ => {
-                if let Some(status) = &mut self.public.status {
-                    "Agent reported job success".clone_into(&mut status.details);
-                }
-                self.enter(State::Done, "", now);
-            }
-        }
-        Action::Remove(unit)
-    }
-
-    fn queue(&mut self, obstacle: &str, now: SystemTime) -> Action {
+    fn queue(&mut self, obstacle: &str, now: SystemTime) {
         if self.state() != State::Running {
             self.enter(State::Running, "", now);
         }
@@ -123,21 +53,11 @@ impl Job {
         if let Some(status) = &mut self.public.status {
             (status.details, status.substate) = (details, Substate::Queued.into());
         }
-        Action::Wait
     }
 
     fn fail_attempt(&mut self, cause: &str, now: SystemTime) {
-        let failures = &mut self.private.failures;
-        failures.push(now);
-        let within =
-            |minutes: u64| failures.iter().filter(|time| **time + Duration::from_secs(60 * minutes) > now).count();
-        let scheduling = self.public.scheduling.unwrap_or_default();
-        let allows = |limit: i32, count: usize| limit == 0 || usize::try_from(limit).is_ok_and(|limit| count <= limit);
-        let restarts = scheduling != Default::default()
-            && allows(scheduling.max_failures_per_hour, within(60))
-            && allows(scheduling.max_failures_total, failures.len())
-            && within(10) <= THRASHING;
-        if !restarts {
+        self.private.failures.push(now);
+        if !retry::is_allowed(self.public.scheduling.unwrap_or_default(), &self.private.failures, now) {
             return self.fail(cause, now);
         }
         self.enter(State::AttemptFailure, cause, now);
@@ -153,9 +73,102 @@ impl Job {
     }
 }
 
+struct Pass<'a> {
+    job: &'a mut Job,
+    /// The job's own.
+    cluster: Option<&'a Cluster>,
+    room: Option<&'a Result<u64, String>>,
+    /// Whether any of its YARN applications is active.
+    has_applications: bool,
+    now: SystemTime,
+}
+
+impl Owner for Pass<'_> {
+    fn status(&self) -> Status {
+        let Job { public, private } = &*self.job;
+        Status {
+            has_ended: public.done,
+            is_starting: self.job.state() == State::SetupDone,
+            is_pod: private.placement.is_some(),
+            cancellation: match self.job.state() {
+                State::CancelPending => Some(Cancellation::Requested),
+                State::CancelStarted => Some(Cancellation::Started),
+                _ => None,
+            },
+            aborted: private.aborted.clone(),
+        }
+    }
+
+    fn unit(&self) -> String {
+        self.job.unit()
+    }
+
+    fn record_held(&mut self, reason: &str) {
+        self.job.public.status.iter_mut().for_each(|status| reason.clone_into(&mut status.details));
+    }
+
+    fn record_running(&mut self) {
+        self.job.enter(State::Running, "", self.now);
+    }
+
+    fn review(&mut self) {
+        if self.job.private.aborted.is_none() {
+            self.job.private.aborted = self.job.reason_to_abort(self.cluster);
+            self.job.private.may_restart = self.cluster.is_some_and(Cluster::accepts_jobs);
+        }
+    }
+
+    fn record_stopping(&mut self) {
+        if self.job.state() == State::CancelPending {
+            self.job.enter(State::CancelStarted, "", self.now);
+        }
+    }
+
+    fn admit(&mut self) -> bool {
+        let Some(cluster) = self.cluster.filter(|cluster| daemons_are_up(cluster)) else { return false };
+        let job = &mut *self.job;
+        match self.room.filter(|_| job.private.admitted_mb.is_none()) {
+            Some(Ok(memory_mb)) => {
+                job.private.admitted_mb = Some(*memory_mb);
+                job.private.master_url.clone_from(&cluster.private.master_url);
+                job.enter(State::SetupDone, "", self.now);
+            }
+            Some(Err(obstacle)) => job.queue(obstacle, self.now),
+            None => {}
+        }
+        job.private.admitted_mb.is_some()
+    }
+
+    fn is_draining(&mut self) -> bool {
+        self.has_applications && self.job.drains(self.now)
+    }
+
+    fn record_outcome(&mut self, outcome: Outcome) {
+        let (job, now) = (&mut *self.job, self.now);
+        job.abandon_applications();
+        job.private.aborted = None;
+        match outcome {
+            Outcome::Succeeded => {
+                job.public.status.iter_mut().for_each(|status| status.details = "Agent reported job success".into());
+                job.enter(State::Done, "", now);
+            }
+            Outcome::Cancelled => job.enter(State::Cancelled, "", now),
+            Outcome::Aborted(reason) if job.private.may_restart => job.fail_attempt(&reason, now),
+            Outcome::Aborted(reason) => job.fail(&reason, now),
+            Outcome::Failed(cause) => {
+                let trouble = self.cluster.zip(job.submit_time()).and_then(|(it, since)| it.daemon_failure(since));
+                match trouble.filter(|trouble| !trouble.ends_with(&cause)) {
+                    Some(trouble) => job.fail_attempt(&format!("{cause}\n{trouble}"), now),
+                    None => job.fail_attempt(&cause, now),
+                }
+            }
+        }
+    }
+}
+
 fn daemons_are_up(cluster: &Cluster) -> bool {
     let private = &cluster.private;
     private.placement.is_some()
-        || (cluster.ports().len() == cluster.services().len()
+        || (cluster.ports().len() == cluster.on_demand_daemons().len()
             && (cluster.is_single_node() || private.master_url.is_some()))
 }

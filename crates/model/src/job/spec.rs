@@ -7,13 +7,12 @@ use hearth_aip::message::without_output_only;
 use hearth_aip::{Error, Result};
 use hearth_api::dataproc::{self, JobReference};
 
-use super::{Job, Private, State, workload};
-use crate::cluster::{Cluster, Role, Service};
-use crate::workload::Runner;
-use crate::{fields, names};
+use super::{Job, Private, State};
+use crate::cluster::{Cluster, Role};
+use crate::names;
 
-/// Everything that can be said about a job without its cluster. Returns the warnings.
-pub fn check(job: &dataproc::Job) -> Result<Vec<String>> {
+/// Checks the fields that every type of job has. Each type checks its own, in `hearth_engines`.
+pub fn check_common_fields(job: &dataproc::Job) -> Result<()> {
     let mut problems = Problems::default();
     if let Some(reference) = job.reference.as_ref().filter(|reference| !reference.job_id.is_empty()) {
         names::JOB.require(&reference.job_id, &mut problems);
@@ -30,13 +29,11 @@ pub fn check(job: &dataproc::Job) -> Result<Vec<String>> {
         .require(job.driver_scheduling_config.is_none_or(|driver| driver.memory_mb > 0 && driver.vcores > 0), || {
             "driverSchedulingConfig must have memoryMb and vcores".to_owned()
         });
-    problems.into_result()?;
-    workload(job)?;
-    fields::review(job)
+    problems.into_result()
 }
 
 /// The new job, in PENDING, placed on `cluster`.
-pub fn accept(requested: &dataproc::Job, cluster: &Cluster, uuid: &str, now: SystemTime) -> Result<Job> {
+pub fn place_on(requested: &dataproc::Job, cluster: &Cluster, uuid: &str, now: SystemTime) -> Result<Job> {
     let location = cluster.private.location.clone();
     let mut public = without_output_only(requested)?;
     let reference = public.reference.take().unwrap_or_default();
@@ -56,7 +53,6 @@ pub fn accept(requested: &dataproc::Job, cluster: &Cluster, uuid: &str, now: Sys
     if public.driver_scheduling_config.is_some() && cluster.requested(Role::Driver) == 0 {
         return Err(Error::precondition("driverSchedulingConfig needs a cluster with a driver node group"));
     }
-    check_engine(&public, cluster)?;
     let job_id = if reference.job_id.is_empty() { uuid.to_owned() } else { reference.job_id };
 
     public.driver_control_files_uri = format!("{}/jobs/{job_id}/", cluster.metainfo_uri());
@@ -71,19 +67,4 @@ pub fn accept(requested: &dataproc::Job, cluster: &Cluster, uuid: &str, now: Sys
     let mut job = Job { public, private };
     job.enter(State::Pending, "", now);
     Ok(job)
-}
-
-/// Refuses a job whose engine the cluster does not have.
-pub fn check_engine(job: &dataproc::Job, cluster: &Cluster) -> Result<()> {
-    let problem = match workload(job)?.runner {
-        Runner::Spark => return Ok(()),
-        _ if cluster.is_virtual() => {
-            "is a virtual cluster, which runs sparkJob, pysparkJob, sparkRJob and sparkSqlJob alone"
-        }
-        Runner::Trino if !cluster.services().contains(&Service::Trino) => {
-            "cannot run trinoJob or prestoJob. Create it with TRINO or PRESTO in softwareConfig.optionalComponents"
-        }
-        _ => return Ok(()),
-    };
-    Err(Error::precondition(format!("Cluster '{}' {problem}.", cluster.public.cluster_name)))
 }

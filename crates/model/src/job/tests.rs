@@ -7,7 +7,6 @@ use super::*;
 use crate::cluster::tests::World;
 use crate::cluster::{self, Cluster};
 use crate::unit::{Action, Unit};
-use crate::workload::Program;
 
 fn parse(job: Value) -> dataproc::Job {
     hearth_aip::json::from_str(&job.to_string()).unwrap()
@@ -17,43 +16,11 @@ fn submitted(extra: Value) -> (Job, Cluster) {
     let cluster = World::running(json!({})).cluster;
     let mut job = json!({"pysparkJob": {"mainPythonFileUri": "gs://b/a.py"}});
     job.as_object_mut().unwrap().extend(extra.as_object().unwrap().clone());
-    (accept(&parse(job), &cluster, "j", UNIX_EPOCH).unwrap(), cluster)
+    (place_on(&parse(job), &cluster, "j", UNIX_EPOCH).unwrap(), cluster)
 }
 
 fn pass(job: &mut Job, cluster: &Cluster, driver: Unit) -> Action {
     job.plan(&Seen { cluster: Some(cluster), driver, room: Some(Ok(1)), applications: Vec::new() }, UNIX_EPOCH)
-}
-
-#[test]
-fn gclouds_generation_suffix_is_dropped_and_a_folder_name_is_kept() {
-    let job = json!({"pysparkJob": {
-        "mainPythonFileUri": "gs://b/a.py#1798198129458690",
-        "archiveUris": ["gs://b/x.zip#env", "gs://b/y.zip#2024"],
-    }});
-    let workload = workload(&parse(job)).unwrap();
-    assert_eq!(workload.program, Program::Python { uri: "gs://b/a.py".into() });
-    assert_eq!(workload.archives, ["gs://b/x.zip#env", "gs://b/y.zip#2024"]);
-}
-
-#[test]
-fn a_job_type_that_is_not_built_is_refused_by_name() {
-    let error = check(&parse(json!({"flinkJob": {"mainClass": "a.B"}}))).unwrap_err();
-    assert!(error.code == hearth_aip::Code::InvalidArgument && error.message.contains("flinkJob"));
-}
-
-#[test]
-fn each_type_names_what_it_lacks() {
-    for kind in ["hadoopJob", "hiveJob", "pigJob", "prestoJob", "sparkRJob", "sparkSqlJob", "trinoJob"] {
-        assert!(check(&parse(json!({kind: {}}))).unwrap_err().message.starts_with(&format!("{kind} must have")));
-    }
-}
-
-#[test]
-fn presto_and_trino_jobs_need_either_component() {
-    let job = parse(json!({"prestoJob": {"queryFileUri": "gs://b/q"}}));
-    let cluster = |components| World::running(json!({"softwareConfig": {"optionalComponents": components}})).cluster;
-    assert!(check_engine(&job, &cluster(["PIG"])).unwrap_err().message.contains("optionalComponents"));
-    assert!(check_engine(&job, &cluster(["TRINO"])).is_ok() && check_engine(&job, &cluster(["PRESTO"])).is_ok());
 }
 
 #[test]
@@ -64,8 +31,10 @@ fn a_job_ends_after_its_yarn_applications_or_without_them_in_the_end() {
         job.cancel(UNIX_EPOCH).unwrap();
         let mut stopped = |active, seconds| {
             let state = if active { "RUNNING" } else { "KILLED" }.to_owned();
-            let own = Application { tag: "j-driver-0".into(), id: "a_1".into(), state, active, ..Default::default() };
-            let other = Application { tag: "k-driver-0".into(), id: "a_2".into(), active: true, ..Default::default() };
+            let own =
+                ReportedApplication { tag: "j-driver-0".into(), id: "a_1".into(), state, active, ..Default::default() };
+            let other =
+                ReportedApplication { tag: "k-driver-0".into(), id: "a_2".into(), active: true, ..Default::default() };
             let (driver, applications) = (Unit::Failed("stopped".into()), vec![own, other]);
             let now = UNIX_EPOCH + std::time::Duration::from_secs(seconds);
             job.plan(&Seen { cluster: Some(&cluster), driver, applications, room: None }, now)
@@ -81,7 +50,7 @@ fn a_failed_job_tells_of_a_service_that_failed_under_it() {
     let mut world = World::running(json!({}));
     let (mut job, _) = submitted(json!({}));
     pass(&mut job, &world.cluster, Unit::Absent);
-    let hdfs = world.cluster.service_unit(cluster::Service::Hdfs).unwrap();
+    let hdfs = world.cluster.daemon_unit(cluster::OnDemandDaemon::Hdfs).unwrap();
     world.seen.units.insert(hdfs, Unit::Failed("No space left".into()));
     world.settle();
     pass(&mut job, &world.cluster, Unit::Failed("EOFException".into()));

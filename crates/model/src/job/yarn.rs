@@ -14,7 +14,7 @@ const DRAINING: Duration = Duration::from_secs(60);
 /// One entry of what the cluster's YARN reports.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
-pub struct Application {
+pub struct ReportedApplication {
     /// The id of the driver's unit.
     pub tag: String,
     pub id: String,
@@ -28,7 +28,7 @@ pub struct Application {
 
 impl Job {
     /// Lists the job's own among the cluster's `applications`, and says whether any of them is active.
-    pub(super) fn show_applications(&mut self, applications: &[Application], web_url: &str) -> bool {
+    pub(super) fn show_applications(&mut self, applications: &[ReportedApplication], web_url: &str) -> bool {
         let mut is_active = false;
         for application in applications.iter().filter(|it| it.tag.starts_with(&self.public.job_uuid)) {
             let shown = YarnApplication {

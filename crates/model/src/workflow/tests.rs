@@ -93,7 +93,10 @@ proptest! {
     #[test]
     fn any_value_lands_in_its_field_unchanged(value in ".{0,40}") {
         let filled = substitute(&with_field("jobs['one'].pysparkJob.properties['a.b']"), &values(&value)).unwrap();
-        prop_assert_eq!(&crate::job::workload(&step_job(&filled.jobs[0])).unwrap().properties["a.b"], &value);
+        let Some(hearth_api::dataproc::job::TypeJob::PysparkJob(job)) = step_job(&filled.jobs[0]).type_job else {
+            panic!("{filled:?}")
+        };
+        prop_assert_eq!(&job.properties["a.b"], &value);
     }
 
     #[test]

@@ -79,7 +79,7 @@ impl Process {
     /// A lack of descriptors or memory is an error, and does not read as a process that has gone.
     pub fn try_read(id: i32) -> io::Result<Option<Self>> {
         match fs::read(format!("/proc/{id}/stat")) {
-            Err(error) if crate::fault::is_shortage(&error) => Err(error),
+            Err(error) if crate::fault::lacks_resources(&error) => Err(error),
             stat => Ok(stat.ok().and_then(|stat| Self::parse(id, &String::from_utf8_lossy(&stat)))),
         }
     }

@@ -10,7 +10,7 @@ use rustix::io::{Errno, retry_on_intr};
 use rustix::process::{Pid, PidfdFlags, Signal, getpid, pidfd_open, pidfd_send_signal};
 
 use super::linux::{Process, processes};
-use crate::fault::is_shortage;
+use crate::fault::lacks_resources;
 use crate::folder::{REPORT, REPORT_VARIABLE, UnitFolder, WORK};
 
 const DEATH_TIMEOUT: Timespec = Timespec { tv_sec: 30, tv_nsec: 0 };
@@ -42,7 +42,7 @@ fn find(unit: &UnitFolder, shim_session: i32, sessions: &mut BTreeSet<i32>) -> i
             Ok(variables) if variables.split(|&byte| byte == 0).any(|variable| variable == marker) => {
                 marked.insert(*id);
             }
-            Err(error) if is_shortage(&error) => return Err(error),
+            Err(error) if lacks_resources(&error) => return Err(error),
             _ => {}
         }
     }

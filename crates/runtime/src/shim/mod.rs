@@ -19,7 +19,7 @@ pub use self::output::OUTPUT_LIMIT;
 use self::output::Output;
 use self::program::Program;
 use crate::folder::{self, EXIT, LOCK, RUNNING, SPEC, STARTED, STOPPED_FIRST, UnitFolder};
-use crate::{Exit, Start, UnitSpec, fault, os, resident};
+use crate::{Exit, Start, UnitSpec, fault, os, warm};
 
 /// Runs the unit to its end, or returns at once if it was ever started or stopped.
 ///
@@ -56,18 +56,18 @@ pub fn run(unit_folder: &Path) -> io::Result<()> {
 }
 
 fn start(unit: &UnitFolder, spec: &UnitSpec, inbox: &mut Inbox, output: &Output) -> io::Result<Program> {
-    patiently(inbox, || program::write_files(unit, spec))?;
+    retry_on_shortage(inbox, || program::write_files(unit, spec))?;
     let mut report = BTreeMap::new();
-    let door = (spec.start == Start::Resident).then(|| resident::listen(unit)).transpose()?.map(OwnedFd::from);
+    let warm_socket = (spec.start == Start::Warm).then(|| warm::listen(unit)).transpose()?.map(OwnedFd::from);
     let mut listener = None;
     if let Start::OnFirstConnection { port } = spec.start {
         let socket = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
-            .map_err(|error| io::Error::other(format!("could not listen on port {port}: {error}")))?;
+            .map_err(|error| fault::during(format!("listen on port {port}"), error))?;
         report.insert("port", socket.local_addr()?.port().to_string());
         listener = Some(socket);
     }
-    patiently(inbox, || unit.write(RUNNING, &report))?;
-    patiently(inbox, release_launcher)?;
+    retry_on_shortage(inbox, || unit.write(RUNNING, &report))?;
+    retry_on_shortage(inbox, release_launcher)?;
 
     let mut may_start = listener.is_none();
     loop {
@@ -75,26 +75,26 @@ fn start(unit: &UnitFolder, spec: &UnitSpec, inbox: &mut Inbox, output: &Output)
             return Err(io::Error::other(STOPPED_FIRST));
         }
         if may_start {
-            let socket = listener.map(OwnedFd::from).or(door);
-            return patiently(inbox, || {
+            let socket = listener.map(OwnedFd::from).or(warm_socket);
+            return retry_on_shortage(inbox, || {
                 let stdin = socket.as_ref().map(OwnedFd::try_clone).transpose()?;
                 Program::spawn(unit, spec, stdin.map_or_else(Stdio::null, Stdio::from), output.writer()?)
             });
         }
         if let Some(socket) = &listener {
-            may_start =
-                inbox.wait(Some(socket.as_fd()), None)? && patiently(inbox, || callers::admit_own_user(socket))?;
+            may_start = inbox.wait(Some(socket.as_fd()), None)?
+                && retry_on_shortage(inbox, || callers::admit_own_user(socket))?;
         }
     }
 }
 
 /// Waits out a lack of processes, memory, descriptors or disk space, since the unit is claimed and has no second start.
-fn patiently<T>(inbox: &mut Inbox, step: impl Fn() -> io::Result<T>) -> io::Result<T> {
-    let is_disk_full = |error: io::Error| matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded);
+fn retry_on_shortage<T>(inbox: &mut Inbox, step: impl Fn() -> io::Result<T>) -> io::Result<T> {
+    let is_disk_full = |error: &io::Error| matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded);
     let mut failures = 0;
     loop {
         match step() {
-            Err(error) if fault::is_shortage(&error) || fault::os_error_in(&error).is_some_and(is_disk_full) => {}
+            Err(error) if fault::lacks_resources(&error) || fault::os_error(&error).is_some_and(is_disk_full) => {}
             outcome => return outcome,
         }
         failures += 1;

@@ -12,13 +12,13 @@ use rustix::process::{Pid, Signal, WaitOptions, kill_process, kill_process_group
 use super::inbox::Inbox;
 use super::output::Output;
 use crate::folder::{self, REPORT, REPORT_VARIABLE, UnitFolder, WORK};
-use crate::{Exit, UnitSpec, os};
+use crate::{Exit, UnitSpec, fault, os};
 
 pub fn write_files(unit: &UnitFolder, spec: &UnitSpec) -> io::Result<()> {
     let work = unit.path(WORK);
     folder::create_private_folder(&work)?;
     spec.files.iter().try_for_each(|(path, text)| {
-        write_file(&work, path, text).map_err(|error| io::Error::other(format!("could not write {path}: {error}")))
+        write_file(&work, path, text).map_err(|error| fault::during(format!("write {path}"), error))
     })
 }
 
@@ -57,7 +57,7 @@ impl Program {
             .stdout(output.try_clone()?)
             .stderr(output)
             .spawn()
-            .map_err(|error| io::Error::other(format!("could not run {program}: {error}")))?;
+            .map_err(|error| fault::during(format!("run {program}"), error))?;
         Ok(Self(Pid::from_child(&child)))
     }
 

@@ -6,8 +6,9 @@ use hearth_aip::{Result, json};
 use hearth_api::dataproc::{AutoscalingPolicy, WorkflowTemplate};
 use hearth_api::gdc::{ApplicationEnvironment, ServiceInstance, SparkApplication};
 use hearth_api::multicloud::AzureNodePool;
+use hearth_engines::{ToWorkload, accept_cluster, check_job};
 use hearth_model::location::Location;
-use hearth_model::{autoscaling, azure, batch, cluster, fields, job, names, workflow};
+use hearth_model::{autoscaling, azure, batch, fields, names, workflow};
 use hearth_storage::Storage;
 use serde_json::Value;
 
@@ -26,9 +27,12 @@ impl Manifest {
         let (location, uuid) = (Location::new(&scope.project, &scope.location)?, "0");
         let checked = |result: std::result::Result<(), String>| result.map_err(hearth_aip::Error::invalid);
         match self.id.kind.name {
-            "Cluster" => Ok(cluster::accept(location, &json::from_str(body)?, uuid, now)?.1),
-            "Job" => job::check(&json::from_str(body)?),
-            "Batch" => Ok(batch::accept(location, name, &json::from_str(body)?, uuid, now)?.1),
+            "Cluster" => Ok(accept_cluster(location, &json::from_str(body)?, uuid, now)?.1),
+            "Job" => check_job(&json::from_str(body)?),
+            "Batch" => {
+                let (batch, warnings) = batch::accept(location, name, &json::from_str(body)?, uuid, now)?;
+                batch.workload().map(|_| warnings)
+            }
             "WorkflowTemplate" => {
                 checked(names::TEMPLATE.check(name))?;
                 workflow::check(&json::from_str::<WorkflowTemplate>(body)?).map(|_| Vec::new())

@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures::future::join_all;
 use hearth_aip::Result;
 use hearth_model::cluster::web::metrics::{MetricSource, selected};
-use hearth_model::cluster::{Cluster, Service};
+use hearth_model::cluster::{Cluster, OnDemandDaemon};
 use hearth_store::Query;
 
 use super::readings::{self, Readings};
@@ -44,12 +44,12 @@ pub(super) async fn add(control: &Control, sheet: &mut Sheet) -> Result<()> {
 async fn read(control: &Control, cluster: &Cluster, source: MetricSource) -> Result<Found> {
     let runtime = &*control.config.runtime;
     let in_files =
-        async |unit: &str| readings::in_files(&hearth_engines::readings::folder(&runtime.work_dir(unit))).await;
+        async |unit: &str| readings::in_files(&hearth_engines::metrics_folder(&runtime.work_dir(unit))).await;
     let service = match source {
-        MetricSource::Hdfs => Service::Hdfs,
-        MetricSource::Hivemetastore => Service::Metastore,
-        MetricSource::SparkHistoryServer => Service::History,
-        MetricSource::Yarn => Service::Yarn,
+        MetricSource::Hdfs => OnDemandDaemon::Hdfs,
+        MetricSource::Hivemetastore => OnDemandDaemon::Metastore,
+        MetricSource::SparkHistoryServer => OnDemandDaemon::History,
+        MetricSource::Yarn => OnDemandDaemon::Yarn,
         _ => {
             let mut found = Found::new();
             for job in admitted_jobs(control, cluster).await? {
@@ -59,10 +59,10 @@ async fn read(control: &Control, cluster: &Cluster, source: MetricSource) -> Res
             return Ok(found);
         }
     };
-    let Some(unit) = cluster.service_unit(service) else { return Ok(Found::new()) };
+    let Some(unit) = cluster.daemon_unit(service) else { return Ok(Found::new()) };
     let secret = &cluster.private.secret;
     let processes = match (service, port(&units::observe(runtime, &unit).await?, WEB)) {
-        (Service::Metastore | Service::History, _) => in_files(&unit).await?,
+        (OnDemandDaemon::Metastore | OnDemandDaemon::History, _) => in_files(&unit).await?,
         (_, None) => Vec::new(),
         (_, Some(port)) => vec![readings::of_hadoop(port, secret).await?],
     };

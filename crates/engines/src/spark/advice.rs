@@ -1,0 +1,18 @@
+//! What to do about failures of Spark's that come from Hearth not being Google Cloud.
+
+const BIGQUERY: &str = "Hearth has no BigQuery and does not install its connector. Read and write files on gs:// \
+    instead, or add the connector with spark.jars.packages and give it a Google credential in its credentialsFile \
+    option; the job then calls the real BigQuery.";
+
+const BARE_PATH: &str = "A path without a scheme is in the cluster's HDFS. A file of fileUris is in the job's working \
+    folder: give Spark file:// and its absolute path.";
+
+pub(super) fn advice(cause: &str) -> Option<&'static str> {
+    let lower = cause.to_lowercase();
+    if lower.contains("data source: bigquery") || lower.contains("data source: com.google.cloud.spark.bigquery") {
+        return Some(BIGQUERY);
+    }
+    let (_, path) = cause.split_once("Path does not exist: hdfs://")?;
+    // Where HDFS looks for a relative path.
+    path.split_once('/')?.1.starts_with("user/").then_some(BARE_PATH)
+}
