@@ -23,7 +23,8 @@ pub fn lint() -> Result<()> {
     for tool in [&["ruff", "check"][..], &["ruff", "format", "--check"], &["mypy"]] {
         run(python(&clients)?.args(tool))?;
     }
-    Ok(())
+    crate::java::lint()?;
+    crate::javascript::lint()
 }
 
 /// With `pytest_args`, only the end-to-end tests that they select are run.
@@ -34,6 +35,7 @@ pub fn test(full: bool, pytest_args: &[String]) -> Result<()> {
         let runner =
             format!("target.'cfg(all())'.runner = {:?}", ["env", &format!("PATH={}", path(&clients)?.display())]);
         run(cargo().args(["test", "--locked", "--workspace", "--config", &runner]))?;
+        crate::java::test()?;
     }
     let mut pytest = with_hearth(&clients)?;
     pytest.arg("pytest");

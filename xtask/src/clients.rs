@@ -44,10 +44,29 @@ pub async fn install_tpchgen() -> Result<PathBuf> {
     Ok(virtual_environment(&cache, &prefix, "tpchgen", "bench/requirements.txt").await?.join("bin/tpchgen-cli"))
 }
 
+/// The prefix of one of `xtask/locks`.
+#[tokio::main(flavor = "current_thread")]
+pub async fn install_environment(name: &str) -> Result<PathBuf> {
+    environment(&cache()?, name).await
+}
+
+/// A program of a prefix. Its script expects the prefix to be active.
+pub fn program(prefix: &Path, name: &str) -> Result<Command> {
+    let (bin, inherited) = (prefix.join("bin"), env::var_os("PATH").unwrap_or_default());
+    let mut command = Command::new(bin.join(name));
+    command.env("PATH", env::join_paths([bin].into_iter().chain(env::split_paths(&inherited)))?);
+    command.env("CONDA_PREFIX", prefix);
+    Ok(command)
+}
+
+fn cache() -> Result<Cache> {
+    let folder = env::var_os("HEARTH_CACHE_DIR").map(PathBuf::from).or_else(default_folder);
+    Ok(Cache::new(std::path::absolute(folder.context("there is no home folder; set HEARTH_CACHE_DIR")?)?))
+}
+
 /// The cache, and the prefix in it that has gcloud, OpenTofu and Python.
 async fn programs() -> Result<(Cache, PathBuf)> {
-    let folder = env::var_os("HEARTH_CACHE_DIR").map(PathBuf::from).or_else(default_folder);
-    let cache = Cache::new(std::path::absolute(folder.context("there is no home folder; set HEARTH_CACHE_DIR")?)?);
+    let cache = cache()?;
     let prefix = environment(&cache, "clients").await?;
     Ok((cache, prefix))
 }

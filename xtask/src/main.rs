@@ -5,8 +5,11 @@ mod clients;
 mod dist;
 mod fuzz;
 mod generate;
+mod java;
+mod javascript;
 mod lock;
 mod simulate;
+mod sources;
 
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
@@ -27,7 +30,7 @@ enum Task {
         #[arg(last = true)]
         pytest_args: Vec<String>,
     },
-    /// Run rustfmt, clippy, ruff and mypy
+    /// Run rustfmt, clippy, ruff, mypy, Checkstyle, Biome and tsc
     Lint,
     /// Import or apply a folder of published files, and compare each outcome with the folder's INDEX.tsv. The
     /// four definitions are read from `schemas` beside the folder

@@ -9,8 +9,8 @@ use anyhow::{Result, ensure};
 
 use crate::workspace_root;
 
-/// The requests for what only the tests use.
-const CLIENTS: [&str; 4] = ["clients", "kubectl", "postgresql", "seaweedfs"];
+/// The requests for what only the tests and the linters use.
+const CLIENTS: [&str; 6] = ["clients", "java", "javascript", "kubectl", "postgresql", "seaweedfs"];
 
 /// Every request, unless `names` has some.
 pub fn run(names: &[String]) -> Result<()> {

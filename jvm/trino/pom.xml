@@ -1,0 +1,45 @@
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+  <parent><groupId>hearth</groupId><artifactId>jvm</artifactId><version>1</version></parent>
+  <artifactId>trino</artifactId>
+  <description>hearth-trino.jar: Trino's server and command line, and Trino jobs.</description>
+
+  <dependencies>
+    <dependency><groupId>hearth</groupId><artifactId>core</artifactId><version>1</version></dependency>
+    <dependency>
+      <groupId>io.trino</groupId><artifactId>trino-cli</artifactId>
+      <version>476</version><classifier>executable</classifier><scope>provided</scope>
+      <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
+    </dependency>
+    <dependency>
+      <groupId>io.trino</groupId><artifactId>trino-main</artifactId>
+      <version>${trino.version}</version><scope>provided</scope>
+      <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
+    </dependency>
+    <dependency>
+      <groupId>io.trino</groupId><artifactId>trino-spi</artifactId>
+      <version>${trino.version}</version><scope>provided</scope>
+      <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
+    </dependency>
+    <dependency>
+      <groupId>com.google.inject</groupId><artifactId>guice</artifactId>
+      <version>7.0.0</version><scope>provided</scope>
+      <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
+    </dependency>
+    <dependency>
+      <groupId>io.airlift</groupId><artifactId>http-server</artifactId>
+      <version>239</version><scope>provided</scope>
+      <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
+    </dependency>
+    <dependency>
+      <groupId>io.jsonwebtoken</groupId><artifactId>jjwt-api</artifactId>
+      <version>0.12.3</version><scope>provided</scope>
+      <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
+    </dependency>
+    <dependency>
+      <groupId>jakarta.servlet</groupId><artifactId>jakarta.servlet-api</artifactId>
+      <version>6.0.0</version><scope>provided</scope>
+      <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
+    </dependency>
+  </dependencies>
+</project>
