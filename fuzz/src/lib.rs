@@ -13,7 +13,7 @@ mod backend {
 mod document;
 #[path = "../../crates/client/src/expansion.rs"]
 mod expansion;
-#[path = "../../crates/storage/src/api/multipart.rs"]
+#[path = "../../services/storage/src/api/multipart.rs"]
 mod multipart;
 
 #[allow(dead_code)]

@@ -5,7 +5,7 @@ import re
 from ..support.harness import ROOT
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
-SOURCE_FOLDERS = [".ci", "crates", "deploy", "examples", "jvm", "tests", "xtask"]
+SOURCE_FOLDERS = [".ci", "crates", "deploy", "examples", "jvm", "services", "tests", "xtask"]
 SOURCE_SUFFIXES = {"", ".java", ".js", ".md", ".py", ".rs", ".service", ".sh", ".toml", ".xml", ".yaml"}
 
 

@@ -78,7 +78,7 @@ def storage(project, bucket, name):
         ],
     ]
     # A route that is added to the table has to be added here.
-    table = "".join((ROOT / "crates/storage/src/api" / file).read_text() for file in ["mod.rs", "json/mod.rs"])
+    table = "".join((ROOT / "services/storage/src/api" / file).read_text() for file in ["mod.rs", "json/mod.rs"])
     words = set(re.findall(r'"(\w+)"', "".join(re.findall(r'\["b".*?\]\)', table))))
     assert len(words) > 6 and words <= {word for _, path, _ in routes for word in re.split("[/?]", path)}
     return routes

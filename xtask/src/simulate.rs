@@ -1,4 +1,4 @@
-//! Runs the seeded simulation of the reconcilers, which is a test of `hearth-control`, at any length.
+//! Runs the seeded simulation of the reconcilers, which is a test of `hearth-dataproc`, at any length.
 
 use std::num::NonZeroU64;
 

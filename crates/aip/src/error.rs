@@ -52,11 +52,28 @@ impl Code {
 pub struct Error {
     pub code: Code,
     pub message: String,
+    is_conflict: bool,
 }
 
 impl Error {
     pub fn new(code: Code, message: impl Into<String>) -> Self {
-        Self { code, message: message.into() }
+        Self { code, message: message.into(), is_conflict: false }
+    }
+
+    /// Another writer got in first, and nothing was written. The same step can be tried again at once.
+    pub fn conflict() -> Self {
+        Self {
+            is_conflict: true,
+            ..Self::new(Code::Aborted, "The resource was changed by another request. Try again.")
+        }
+    }
+
+    pub fn is_conflict(&self) -> bool {
+        self.is_conflict
+    }
+
+    pub fn denied(message: impl Into<String>) -> Self {
+        Self::new(Code::PermissionDenied, message)
     }
 
     pub fn invalid(message: impl Into<String>) -> Self {

@@ -3,8 +3,10 @@
 pub mod error;
 pub mod filter;
 pub mod json;
+pub mod location;
 pub mod mask;
 pub mod message;
+pub mod names;
 pub mod paging;
 pub mod partial;
 pub mod project;

@@ -11,8 +11,8 @@ use axum::Json;
 use axum::body::Body;
 use axum::response::{IntoResponse, Redirect};
 use hearth_aip::{Error, Result};
-use hearth_control::Control;
-use hearth_gateway::{Caller, Gateway, Site, bearer_token, error_response};
+use hearth_gateway::{Caller, Gateway, WebApp, bearer_token, error_response};
+use hearth_kernel::Sessions;
 use http::header::HOST;
 use http::uri::Authority;
 use http::{HeaderValue, Request, Response, StatusCode};
@@ -40,14 +40,14 @@ const HEADERS: [(&str, &str); 6] = [
 ];
 
 pub struct Console {
-    control: Control,
+    sessions: Sessions,
     /// In lower case, a name for browsers on other hosts.
     host: Option<String>,
 }
 
 impl Console {
-    pub fn new(control: Control, host: Option<String>) -> Self {
-        Self { control, host }
+    pub fn new(sessions: Sessions, host: Option<String>) -> Self {
+        Self { sessions, host }
     }
 
     fn is_at_own_host(&self, request: &Request<Body>) -> bool {
@@ -62,7 +62,7 @@ impl Console {
         }
         caller?;
         let token = bearer_token(request.headers()).unwrap_or_default().to_owned();
-        let code = self.control.new_sign_in_code(&token).await?;
+        let code = self.sessions.new_sign_in_code(&token).await?;
         Ok(Json(json!({"code": code, "host": self.host})).into_response())
     }
 
@@ -79,13 +79,13 @@ impl Console {
         }
         session::refuse_other_sites(request.headers())?;
         if (verb.as_str(), path) == ("POST", "session") {
-            return session::open(&self.control, request).await;
+            return session::open(&self.sessions, request).await;
         }
         let shown = session::shown_by(&request);
         if (verb.as_str(), path) == ("DELETE", "session") {
-            return self.control.sign_out(&shown).await.map(|()| session::closed(&request));
+            return self.sessions.sign_out(&shown).await.map(|()| session::closed(&request));
         }
-        let caller = self.control.session_holder(&shown).await?;
+        let caller = self.sessions.session_holder(&shown).await?;
         if (verb.as_str(), path) == ("GET", "search") {
             return search::answer(gateway, &caller, &uri).await;
         }
@@ -97,7 +97,7 @@ impl Console {
 }
 
 #[async_trait::async_trait]
-impl Site for Console {
+impl WebApp for Console {
     fn name(&self) -> &'static str {
         "console"
     }

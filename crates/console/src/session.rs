@@ -6,8 +6,8 @@ use axum::response::IntoResponse;
 use cookie::time::Duration;
 use cookie::{Cookie, SameSite};
 use hearth_aip::{Code, Error, Result};
-use hearth_control::{Control, Session};
 use hearth_gateway::Tls;
+use hearth_kernel::{Session, Sessions};
 use http::header::{COOKIE, ORIGIN, SET_COOKIE};
 use http::{HeaderMap, HeaderName, Request, Response};
 use serde_json::json;
@@ -25,9 +25,9 @@ pub(crate) fn refuse_other_sites(headers: &HeaderMap) -> Result<()> {
     Err(Error::new(Code::PermissionDenied, "Only the console's own pages may make this request."))
 }
 
-pub(crate) async fn open(control: &Control, request: Request<Body>) -> Result<Response<Body>> {
+pub(crate) async fn open(sessions: &Sessions, request: Request<Body>) -> Result<Response<Body>> {
     let (head, _) = request.into_parts();
-    let Session { cookie, key } = control.sign_in(&key(&head.headers)).await?;
+    let Session { cookie, key } = sessions.sign_in(&key(&head.headers)).await?;
     let lifetime = Session::LIFETIME.try_into().map_err(Error::internal)?;
     let cookie = set_cookie(&Request::from_parts(head, Body::empty()), cookie, lifetime);
     Ok(([cookie], Json(json!({"key": key}))).into_response())

@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::time::SystemTime;
 
+use hearth_aip::location::Location;
 use hearth_aip::message::reflect;
 use hearth_aip::{Error, Result};
 use hearth_api::dataproc;
@@ -12,7 +13,6 @@ use hearth_model::cluster::{Cluster, OnDemandDaemon, Software};
 use hearth_model::fields::{Class, Table};
 use hearth_model::gdc::Application;
 use hearth_model::job::Job;
-use hearth_model::location::Location;
 use hearth_model::warm::Role;
 use hearth_runtime::UnitSpec;
 

@@ -4,13 +4,13 @@
 
 use std::time::UNIX_EPOCH;
 
+use hearth_aip::location::Location;
 use hearth_aip::{Code, Result};
 use hearth_api::{Message, dataproc};
 use hearth_engines::{Program, Script, ToWorkload, Workload, accept_cluster, check_cluster_runs, check_job};
 use hearth_model::batch;
 use hearth_model::cluster::Cluster;
 use hearth_model::gdc::Application;
-use hearth_model::location::Location;
 use serde_json::{Value, json};
 
 fn parse<M: Message>(message: Value) -> M {

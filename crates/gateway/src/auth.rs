@@ -27,28 +27,28 @@ pub fn bearer_token(headers: &HeaderMap) -> Option<&str> {
     scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
 }
 
-impl Gateway {
-    pub(crate) async fn caller(&self, headers: &HeaderMap, peer: IpAddr) -> Result<Caller> {
-        let refuse = |why| {
-            Error::new(Code::Unauthenticated, format!("{why} Run `eval \"$(hearth env)\"` to get this server's token."))
-        };
-        let token =
-            bearer_token(headers).ok_or_else(|| refuse("Request is missing required authentication credential."))?;
-        match self.authenticator.identify(token, peer).await? {
-            Some(caller) => Ok(caller),
-            None if token.split('.').count() == 3 => {
-                self.proxy.signer(token, Purpose::Call, peer, SystemTime::now()).await.map(|_| Caller::Admin)
-            }
-            None if token.starts_with(NAMED_TOKEN_PREFIX) => Err(Error::new(
-                Code::Unauthenticated,
-                "The token is unknown, expired or revoked. Ask a server admin for a new one.",
-            )),
-            None if token.starts_with(BOUND_TOKEN_PREFIX) => Err(Error::new(
-                Code::Unauthenticated,
-                "The token has ended, or was made for another address. Run `hearth env` again on this host. A server \
-                 behind a load balancer needs --trusted-proxy.",
-            )),
-            None => Err(refuse("Request had invalid authentication credentials.")),
-        }
+pub(crate) async fn identify(gateway: &Gateway, headers: &HeaderMap, peer: IpAddr) -> Result<Caller> {
+    let refuse = |why| {
+        Error::new(Code::Unauthenticated, format!("{why} Run `eval \"$(hearth env)\"` to get this server's token."))
+    };
+    let token =
+        bearer_token(headers).ok_or_else(|| refuse("Request is missing required authentication credential."))?;
+    match gateway.authenticator.identify(token, peer).await? {
+        Some(caller) => Ok(caller),
+        None if token.split('.').count() == 3 => gateway
+            .proxy
+            .signer(token, Purpose::Call(&gateway.hosts), peer, SystemTime::now())
+            .await
+            .map(|_| Caller::Admin),
+        None if token.starts_with(NAMED_TOKEN_PREFIX) => Err(Error::new(
+            Code::Unauthenticated,
+            "The token is unknown, expired or revoked. Ask a server admin for a new one.",
+        )),
+        None if token.starts_with(BOUND_TOKEN_PREFIX) => Err(Error::new(
+            Code::Unauthenticated,
+            "The token has ended, or was made for another address. Run `hearth env` again on this host. A server \
+             behind a load balancer needs --trusted-proxy.",
+        )),
+        None => Err(refuse("Request had invalid authentication credentials.")),
     }
 }

@@ -11,8 +11,10 @@ pub enum Caller {
     Admin,
     /// The holder of a named token.
     User(Arc<User>),
-    /// A running job or daemon, which may use one project's storage and nothing else.
+    /// A running job or daemon. It has, in its own project, the role that each service gives to workloads.
     Workload { project: String, resource: String },
+    /// Someone who has shown no token, and has no role anywhere.
+    Anonymous,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -53,7 +55,7 @@ impl Caller {
         match self {
             Self::Admin => true,
             Self::User(user) => user.server_admin,
-            Self::Workload { .. } => false,
+            Self::Workload { .. } | Self::Anonymous => false,
         }
     }
 }

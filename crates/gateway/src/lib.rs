@@ -6,11 +6,14 @@ mod auth;
 mod caller;
 mod grpc;
 mod handlers;
+mod hosts;
+mod log;
 mod origin;
-mod patience;
+
 mod proxy;
 mod rest;
 mod server;
+mod timeouts;
 mod tls;
 mod token;
 mod traffic;
@@ -21,20 +24,21 @@ use std::time::Instant;
 
 use axum::body::Body;
 use axum::response::IntoResponse;
-use hearth_aip::Result;
+use hearth_aip::{Error, Result};
 use http::{Method, Request, Response};
 
 pub use auth::{Authenticator, BOUND_TOKEN_PREFIX, NAMED_TOKEN_PREFIX, bearer_token};
 pub use caller::{Caller, Role, User};
 pub use grpc::is_grpc;
-pub use handlers::Handlers;
-use patience::Allowance;
-pub use proxy::{Keys, PROXY_CREDENTIAL_PREFIX, Proxy, Service, proxy_credential};
+pub use handlers::{Audience, Handlers, Messages};
+pub use hosts::HostNames;
+pub use proxy::{Keys, PROXY_CREDENTIAL_PREFIX, Proxy, proxy_credential};
 pub use rest::{error_response, unserved};
 pub use server::{Limits, Transport};
+use timeouts::Allowance;
 pub use tls::{Identity, IdentityError};
 
-/// The most that a Dataproc request may hold. Storage bodies stream, and have no such limit.
+/// The most that a method's request, or one message of a stream, may hold. A mount sets its own limits.
 pub const MAX_REQUEST_BYTES: usize = 4 << 20;
 
 /// An extension of each request that came inside TLS.
@@ -44,7 +48,7 @@ pub struct Tls;
 /// A plain HTTP API that shares the port, such as Cloud Storage.
 #[async_trait::async_trait]
 pub trait Mount: Send + Sync {
-    /// A request that came through the proxy has its host's [`Service`] as an extension.
+    /// A request that came through the proxy has its [`HostNames`] as an extension.
     fn serves(&self, request: &Request<Body>) -> bool;
 
     /// The request's label in the metrics, which must be one of a few.
@@ -52,24 +56,27 @@ pub trait Mount: Send + Sync {
         path.split('/').nth(1).unwrap_or_default()
     }
 
-    /// The hosts of Google's that this mount has to itself.
-    fn service(&self) -> Option<Service> {
-        None
+    /// The path as the log may show it, without any secret.
+    fn path_for_log<'a>(&self, path: &'a str) -> &'a str {
+        path
     }
+
+    /// The service that it belongs to, by its name in [`HostNames`].
+    fn service(&self) -> &'static str;
 
     /// `caller` is an error when the request has no valid token, which the mount must then refuse or stand in for.
     async fn handle(&self, caller: Result<Caller>, request: Request<Body>) -> Response<Body>;
 }
 
-/// Pages for browsers, which sign their users in themselves. A site comes before every mount and method.
+/// Pages for browsers, which sign their users in themselves. An app comes before every mount and method.
 #[async_trait::async_trait]
-pub trait Site: Send + Sync {
+pub trait WebApp: Send + Sync {
     /// Its label in the metrics.
     fn name(&self) -> &'static str;
 
     fn serves(&self, request: &Request<Body>) -> bool;
 
-    /// `caller` is as for a [`Mount`]. The site reaches the rest of the server through [`Gateway::answer_for`].
+    /// `caller` is as for a [`Mount`]. The app reaches the rest of the server through [`Gateway::answer_for`].
     async fn handle(&self, gateway: &Gateway, caller: Result<Caller>, request: Request<Body>) -> Response<Body>;
 }
 
@@ -78,7 +85,8 @@ pub struct Gateway {
     routes: rest::Routes,
     authenticator: Arc<dyn Authenticator>,
     mounts: Vec<Arc<dyn Mount>>,
-    site: Option<Box<dyn Site>>,
+    hosts: Vec<HostNames>,
+    web_app: Option<Box<dyn WebApp>>,
     proxy: Proxy,
     connections: server::Connections,
 }
@@ -91,12 +99,27 @@ impl Gateway {
         proxy: Proxy,
     ) -> Self {
         let connections = server::Connections::new(Limits::default());
-        Self { handlers, routes: rest::Routes::new(), authenticator, mounts, site: None, proxy, connections }
+        Self {
+            handlers,
+            routes: rest::Routes::new(),
+            authenticator,
+            mounts,
+            hosts: Vec::new(),
+            web_app: None,
+            proxy,
+            connections,
+        }
     }
 
     #[must_use]
-    pub fn with_site(self, site: impl Site + 'static) -> Self {
-        Self { site: Some(Box::new(site)), ..self }
+    pub fn with_web_app(self, web_app: impl WebApp + 'static) -> Self {
+        Self { web_app: Some(Box::new(web_app)), ..self }
+    }
+
+    /// Has the proxy answer for these.
+    #[must_use]
+    pub fn with_hosts(self, hosts: Vec<HostNames>) -> Self {
+        Self { hosts, ..self }
     }
 
     #[must_use]
@@ -106,33 +129,43 @@ impl Gateway {
 
     pub async fn handle(&self, peer: IpAddr, request: Request<Body>) -> Response<Body> {
         let (started, verb, uri) = (Instant::now(), request.method().clone(), request.uri().clone());
-        let (area, response) = self.route(peer, uri.path(), request).await;
+        let mount = self.mount_for(&request);
+        let (area, response) = self.route(peer, (uri.path(), mount), request).await;
+        if let Some(error) = response.extensions().get::<Error>() {
+            let path = mount.map_or(uri.path(), |mount| mount.path_for_log(uri.path()));
+            log::failure(format_args!("{verb} {path}"), error);
+        }
         traffic::record_request(area, &verb, response.status(), started);
         // Over HTTP/2 nothing else would drop the body of an error.
         if verb == Method::HEAD { response.map(|_| Body::empty()) } else { response }
     }
 
     /// The response, after the name of the part of the server that gave it.
-    async fn route<'a>(&self, peer: IpAddr, path: &'a str, request: Request<Body>) -> (&'a str, Response<Body>) {
-        // At storage's host, any first segment is a bucket's name.
-        let has_own_routes = request.extensions().get() != Some(&Service::Storage);
+    async fn route<'a>(
+        &self,
+        peer: IpAddr,
+        (path, mount): (&'a str, Option<&Arc<dyn Mount>>),
+        request: Request<Body>,
+    ) -> (&'a str, Response<Body>) {
+        let has_own_routes = !request.extensions().get::<HostNames>().is_some_and(|names| names.is_exclusive);
         if has_own_routes && path == "/healthz" {
             return ("healthz", "ok\n".into_response());
         }
-        if let Some(site) = self.site.as_ref().filter(|site| has_own_routes && site.serves(&request)) {
-            let request = patience::timed(request, Allowance::WholeBody, self.connections.limits.client_timeout);
-            let caller = self.caller(request.headers(), peer).await;
-            return (site.name(), site.handle(self, caller, request).await);
+        if let Some(web_app) = self.web_app.as_ref().filter(|web_app| has_own_routes && web_app.serves(&request)) {
+            let request = timeouts::timed(request, Allowance::WholeBody, self.connections.limits.client_timeout);
+            let caller = auth::identify(self, request.headers(), peer).await;
+            return (web_app.name(), web_app.handle(self, caller, request).await);
         }
         let is_exchange = has_own_routes && path == token::PATH;
-        let mount = self.mount_for(&request).filter(|_| !is_exchange);
-        let allowance = if mount.is_some() { Allowance::EachSilence } else { Allowance::WholeBody };
-        let request = patience::timed(request, allowance, self.connections.limits.client_timeout);
+        let mount = mount.filter(|_| !is_exchange);
+        let is_long = mount.is_some() || self.handlers.is_streaming(path);
+        let allowance = if is_long { Allowance::EachSilence } else { Allowance::WholeBody };
+        let request = timeouts::timed(request, allowance, self.connections.limits.client_timeout);
         // Large futures are boxed, since every request would otherwise move their room about.
         if is_exchange {
-            return ("token", Box::pin(self.exchange(peer, request)).await);
+            return ("token", Box::pin(token::exchange(self, peer, request)).await);
         }
-        let caller = self.caller(request.headers(), peer).await;
+        let caller = auth::identify(self, request.headers(), peer).await;
         if let Some(mount) = mount {
             (mount.area(path), mount.handle(caller, request).await)
         } else if grpc::is_grpc(&request) {
@@ -144,8 +177,9 @@ impl Gateway {
     }
 
     fn mount_for(&self, request: &Request<Body>) -> Option<&Arc<dyn Mount>> {
-        let owner = request.extensions().get::<Service>().copied().filter(|service| *service == Service::Storage);
-        self.mounts.iter().find(|mount| (owner.is_none() || mount.service() == owner) && mount.serves(request))
+        let exclusive = request.extensions().get::<HostNames>().filter(|names| names.is_exclusive);
+        let mut mounts = self.mounts.iter().filter(|mount| exclusive.is_none_or(|it| it.service == mount.service()));
+        mounts.find(|mount| mount.serves(request))
     }
 
     /// Answers a REST or storage request for a caller who has shown something other than a token.
@@ -156,12 +190,11 @@ impl Gateway {
         self.routes.handle(&self.handlers, Ok(caller), request).await.unwrap_or_else(|error| error_response(&error))
     }
 
-    async fn handle_as(&self, service: Service, peer: IpAddr, mut request: Request<Body>) -> Response<Body> {
-        request.extensions_mut().insert(service);
-        let served = match service {
-            Service::Dataproc => true,
-            Service::Storage => self.mount_for(&request).is_some(),
-            Service::Tokens => request.uri().path() == token::PATH,
+    async fn handle_as(&self, names: HostNames, peer: IpAddr, mut request: Request<Body>) -> Response<Body> {
+        request.extensions_mut().insert(names);
+        let served = match names {
+            hosts::OAUTH => request.uri().path() == token::PATH,
+            _ => !names.is_exclusive || self.mount_for(&request).is_some(),
         };
         if !served {
             let error = unserved(request.method().as_str(), request.uri().path());

@@ -18,6 +18,7 @@ use prost::Message;
 use prost_reflect::{DynamicMessage, ReflectMessage, Value};
 
 use crate::answer::field_mask;
+use crate::handlers::Handler;
 use crate::{Caller, Handlers, MAX_REQUEST_BYTES};
 
 /// Parameters that every Google API takes, for billing or for looks. They change no answer.
@@ -57,7 +58,11 @@ impl Routes {
             .filter(|(_, route, _)| route.verb == verb)
             .find_map(|(template, route, method)| Some((template.matches(path)?, route, method)))
             .ok_or_else(|| caller.clone().err().unwrap_or_else(|| unserved(verb, path)))?;
-        let handler = handlers.admit(caller, method.path)?;
+        let (caller, Handler::Unary(handler)) = handlers.admit(caller, method.path)? else {
+            return Err(Error::unimplemented(format!(
+                "Hearth serves {verb} {path} over gRPC alone, since it streams."
+            )));
+        };
 
         let body = read_body(&head, body).await?;
         let mut message = parse_body(method, route, &body)?;
@@ -83,7 +88,7 @@ impl Routes {
         let request = message.encode_to_vec();
         // The message is many times the size of its bytes.
         drop((message, body));
-        let answer = handler(request.into()).await?.select(selection.as_ref())?;
+        let answer = handler(caller, request.into()).await?.select(selection.as_ref())?;
         Ok(json_response(StatusCode::OK, answer.into_json(enums_as_numbers)?))
     }
 }
@@ -161,9 +166,11 @@ fn set(message: &mut DynamicMessage, path: &str, text: &str) -> std::result::Res
     Ok(())
 }
 
+/// It has the error as an extension, for the gateway to log.
 pub fn error_response(error: &Error) -> Response<Body> {
     let status = StatusCode::from_u16(error.code.rest().0).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
     let mut response = json_response(status, error.to_envelope().to_string().into_bytes());
+    response.extensions_mut().insert(error.clone());
     if error.code == Code::Unauthenticated {
         response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer realm=\"hearth\""));
     }

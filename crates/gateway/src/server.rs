@@ -21,9 +21,10 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use crate::origin::client_address;
-use crate::patience::{Metered, Outgoing, Turns};
+use crate::proxy::connect::connect;
+use crate::timeouts::{Activity, Metered, Outgoing};
 use crate::tls::HANDSHAKE_LIMIT;
-use crate::{Gateway, Identity, Service, Tls, error_response};
+use crate::{Gateway, HostNames, Identity, Tls, error_response};
 
 /// The pause after a failed `accept`, which is most often a lack of file descriptors.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
@@ -98,9 +99,9 @@ impl Gateway {
         loop {
             match listener.accept().await {
                 Ok((stream, peer)) => match self.connections.admit() {
-                    Some(place) => {
+                    Some(permit) => {
                         let talk = Arc::clone(&self).greet(stream, peer.ip().to_canonical(), Arc::clone(&transport));
-                        tokio::spawn(talk.map(|()| drop(place)));
+                        tokio::spawn(talk.map(|()| drop(permit)));
                     }
                     None => self.connections.turn_away(stream),
                 },
@@ -149,7 +150,7 @@ impl Gateway {
             let gateway = Arc::clone(&self);
             async move {
                 if request.method() == Method::CONNECT {
-                    gateway.connect(peer, request).await
+                    connect(gateway, peer, request).await
                 } else {
                     gateway.handle(peer, request).await
                 }
@@ -159,11 +160,11 @@ impl Gateway {
     }
 
     /// Answers as one of Google's hosts, inside TLS that the proxy has ended.
-    pub(crate) async fn converse_as(self: Arc<Self>, service: Service, stream: impl Stream, peer: IpAddr) {
-        let Some(_place) = self.connections.admit() else { return };
+    pub(crate) async fn converse_as(self: Arc<Self>, names: HostNames, stream: impl Stream, peer: IpAddr) {
+        let Some(_permit) = self.connections.admit() else { return };
         let answer = |request| {
             let gateway = Arc::clone(&self);
-            async move { gateway.handle_as(service, peer, request).await }
+            async move { gateway.handle_as(names, peer, request).await }
         };
         speak_http(&self.connections, stream, peer, answer).await;
     }
@@ -173,21 +174,22 @@ async fn speak_http<F>(all: &Connections, stream: impl Stream, peer: IpAddr, ans
 where
     F: Future<Output = Response<Body>> + Send + 'static,
 {
-    let turns = Turns::new();
+    let activity = Activity::new();
     let service = hyper::service::service_fn(|request: Request<hyper::body::Incoming>| {
-        let (turn, turns, response) = (turns.take(), turns.clone(), answer(request.map(Body::new)));
+        let (busy, activity, response) = (activity.begin_work(), activity.clone(), answer(request.map(Body::new)));
         async move {
             let response = response.await;
-            drop(turn);
-            Ok::<_, Infallible>(response.map(|body| Outgoing { body, turns, turn: None }))
+            drop(busy);
+            Ok::<_, Infallible>(response.map(|body| Outgoing { body, activity, busy: None }))
         }
     });
     let builder = Builder::new(TokioExecutor::new());
-    let mut talk =
-        std::pin::pin!(builder.serve_connection_with_upgrades(TokioIo::new(Metered(stream, turns.clone())), service));
+    let mut talk = std::pin::pin!(
+        builder.serve_connection_with_upgrades(TokioIo::new(Metered(stream, activity.clone())), service)
+    );
     let ended = tokio::select! {
         ended = talk.as_mut() => Some(ended),
-        () = turns.stalled_for(all.limits.client_timeout) => None,
+        () = activity.stalled_for(all.limits.client_timeout) => None,
         () = all.closing.cancelled() => None,
     };
     let ended = match ended {
@@ -195,10 +197,10 @@ where
         None => {
             // An HTTP/2 client is told, so that it sends its next request on another connection.
             talk.as_mut().graceful_shutdown();
-            turns.start_anew();
+            activity.start_anew();
             tokio::select! {
                 ended = talk => ended,
-                () = turns.stalled_for(FAREWELL) => Err("the client stalled".into()),
+                () = activity.stalled_for(FAREWELL) => Err("the client stalled".into()),
             }
         }
     };

@@ -28,7 +28,7 @@ impl Authenticator for Tokens {
     }
 }
 
-async fn echo(_: Option<Caller>, request: ListJobsRequest) -> Result<ListJobsResponse> {
+async fn echo(_: Caller, request: ListJobsRequest) -> Result<ListJobsResponse> {
     let job = Job {
         reference: Some(JobReference { project_id: request.project_id, job_id: request.cluster_name }),
         status: Some(JobStatus { state: request.job_state_matcher, ..JobStatus::default() }),
@@ -43,7 +43,7 @@ fn proxy(folder: &std::path::Path) -> Proxy {
 
 async fn send(request: http::request::Builder, token: &str) -> Response<Body> {
     let mut handlers = Handlers::default();
-    handlers.add(ListJobs, echo);
+    handlers.add::<ListJobs, _>(Audience::Users, echo);
     let request = request.header("authorization", format!("Bearer {token}")).body(Body::empty()).unwrap();
     Gateway::new(handlers, Arc::new(Tokens), Vec::new(), proxy("absent".as_ref()))
         .handle(Ipv4Addr::LOCALHOST.into(), request)
@@ -73,12 +73,15 @@ async fn the_path_and_query_fill_the_request() {
 #[tokio::test]
 async fn an_answer_in_json_reaches_each_kind_of_caller_as_a_typed_one_does() {
     let (mut typed, mut stored) = (Handlers::default(), Handlers::default());
-    typed.add(ListJobs, echo);
-    stored.add_json(ListJobs, |_, request| async { hearth_aip::json::to_string(&echo(None, request).await?) });
+    typed.add::<ListJobs, _>(Audience::Users, echo);
+    stored.add_json::<ListJobs, _>(Audience::Users, |_, request| async {
+        hearth_aip::json::to_string(&echo(Caller::Admin, request).await?)
+    });
     let request = ListJobsRequest { cluster_name: "a \"b\"".into(), job_state_matcher: 1, ..Default::default() };
     let encodings = async |handlers: Handlers| {
-        let handler = handlers.admit(Ok(Caller::Admin), <ListJobs as methods::Method>::PATH).unwrap();
-        let answer = async || handler(prost::Message::encode_to_vec(&request).into()).await.unwrap();
+        let admitted = handlers.admit(Ok(Caller::Admin), <ListJobs as methods::Method>::PATH);
+        let Ok((_, handlers::Handler::Unary(handler))) = admitted else { panic!("it is not admitted") };
+        let answer = async || handler(Caller::Admin, prost::Message::encode_to_vec(&request).into()).await.unwrap();
         let (names, numbers) = (answer().await.into_json(false).unwrap(), answer().await.into_json(true).unwrap());
         (names, numbers, answer().await.into_protobuf().unwrap())
     };
@@ -138,8 +141,8 @@ async fn the_service_accounts_tokens_work_only_from_loopback() {
     let gateway = Gateway::new(Handlers::default(), Arc::new(Tokens), Vec::new(), proxy);
     let headers = [(http::header::AUTHORIZATION, format!("Bearer {token}").parse().unwrap())].into_iter().collect();
 
-    assert_eq!(gateway.caller(&headers, Ipv4Addr::LOCALHOST.into()).await.unwrap(), Caller::Admin);
-    let refusal = gateway.caller(&headers, Ipv4Addr::new(192, 0, 2, 1).into()).await.unwrap_err();
+    assert_eq!(auth::identify(&gateway, &headers, Ipv4Addr::LOCALHOST.into()).await.unwrap(), Caller::Admin);
+    let refusal = auth::identify(&gateway, &headers, Ipv4Addr::new(192, 0, 2, 1).into()).await.unwrap_err();
     assert!(refusal.message.contains("only from loopback"));
 }
 
@@ -185,15 +188,4 @@ async fn another_host_needs_tls_unless_plain_http_is_allowed() {
     let stream = connection_from(elsewhere, strict).await;
     let stream = TlsConnector::from(client).connect("hearth.example".try_into().unwrap(), stream).await.unwrap();
     assert!(answer_to(health, stream).await.ends_with("ok\n"));
-}
-
-#[test]
-fn only_whole_host_names_are_served() {
-    for label in ["US-central1-dataproc", "us-west1-gkemulticloud", "gkemulticloud", "dataprocgdc"] {
-        assert_eq!(Service::at(&format!("{label}.googleapis.com")), Some(Service::Dataproc), "{label}");
-    }
-    for label in ["bigquery", "-dataproc", "a.b-dataproc", "*-dataproc", "bucket.storage", "storage.googleapis.com.x"] {
-        assert_eq!(Service::at(&format!("{label}.googleapis.com")), None, "{label}");
-    }
-    assert_eq!(Service::at("storage.googleapis.com.invalid"), None);
 }

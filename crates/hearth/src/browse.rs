@@ -4,9 +4,9 @@ use std::io::{Write, stdout};
 
 use anyhow::{Context, Result};
 use clap::Args;
+use hearth_aip::location::Location;
 use hearth_client::Client;
 use hearth_console::{LOOPBACK_HOST, ROOT};
-use hearth_model::location::Location;
 use reqwest::Method;
 use url::Url;
 

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use hearth_client::Client;
-use hearth_control::Control;
+use hearth_execution::Request;
 use tokio::task::{JoinHandle, spawn_blocking};
 use tokio::time::sleep;
 
@@ -39,7 +39,7 @@ pub struct Connection {
 /// A server that was started for this command.
 struct Hosted {
     endpoint: String,
-    control: Control,
+    owner: Request,
     task: JoinHandle<()>,
 }
 
@@ -146,7 +146,7 @@ impl Connection {
         let started = Instant::now();
         while !server.task.is_finished()
             && started.elapsed() < CLEAN_UP_TIMEOUT
-            && cancel_abandoned(&server.control, &self.folders.data).await
+            && cancel_abandoned(&server.owner, &self.folders.data).await
         {
             sleep(LOOK_EVERY).await;
         }
@@ -184,12 +184,12 @@ impl Hosted {
         let server = Server::open(folders, lock, settings).await?;
         // It is empty, and so fits on a full disk.
         File::create(folders.data.join(HOSTED))?;
-        let (endpoint, control, folders) = (server.endpoint.clone(), server.control(), folders.clone());
+        let (endpoint, owner, folders) = (server.endpoint.clone(), server.as_owner(), folders.clone());
         let task = tokio::spawn(async move {
             let served = monitor::serve(server, &folders, std::future::pending()).await;
             served.unwrap_or_else(|error| say(format_args!("{error:#}")));
         });
-        Ok(Self { endpoint, control, task })
+        Ok(Self { endpoint, owner, task })
     }
 }
 

@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use hearth_client::{Client, Error};
-use hearth_control::STARTED_FOR;
-use hearth_runtime::{LocalRuntime, Observation, Runtime, end_deleted_units, end_holder_of_deleted};
+use hearth_execution::STARTED_FOR;
+use hearth_runtime::{LocalRuntime, Runtime, end_deleted_units, end_holder_of_deleted};
 use reqwest::Method;
 use rustix::process::{Pid, Signal, kill_process_group};
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
@@ -135,23 +135,13 @@ pub fn runtime(folders: &Folders) -> Result<LocalRuntime> {
     Ok(LocalRuntime::open(&folders.private_folder("units")?, shim)?)
 }
 
-pub async fn live_units(runtime: &LocalRuntime) -> Result<Vec<String>> {
-    let mut live = Vec::new();
-    for id in runtime.list().await? {
-        if matches!(runtime.observe(&id).await?, Observation::Pending | Observation::Running { .. }) {
-            live.push(id);
-        }
-    }
-    Ok(live)
-}
-
 /// Those that no API stops, such as an Azure cluster's. Their records stay, so the next server knows what happened.
 pub async fn stop_units(runtime: &LocalRuntime) -> Result<()> {
-    for id in live_units(runtime).await? {
+    for id in runtime.live().await? {
         runtime.stop(&id, GRACE).await?;
     }
     let started = Instant::now();
-    while let Some(id) = live_units(runtime).await?.first() {
+    while let Some(id) = runtime.live().await?.first() {
         ensure!(started.elapsed() < PATIENCE, "the process of unit {id} will not end");
         sleep(LOOK_EVERY).await;
     }

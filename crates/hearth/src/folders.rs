@@ -137,7 +137,7 @@ impl Folders {
 
     /// The owner's token, which is made the first time.
     pub fn ensure_token(&self, _held: &ServerLock) -> Result<String> {
-        self.ensure_line("token", &format!("hearth-admin-{}", hearth_control::new_secret()))
+        self.ensure_line("token", &format!("hearth-admin-{}", hearth_kernel::new_secret()))
     }
 
     /// The content of a one-line file, which is given `first` if it does not exist.

@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use clap::Args;
+use hearth_aip::location::Location;
 use hearth_aip::message::unpack;
 use hearth_api::dataproc::{GetBatchRequest, GetJobRequest, Job, ListJobsRequest, WorkflowMetadata};
 use hearth_api::gdc::GetGdcResourceRequest;
 use hearth_api::longrunning::GetOperationRequest;
 use hearth_api::methods::{GetBatch, GetJob, GetOperation, GetSparkApplication, ListJobs};
 use hearth_client::{Client, Error, OutputReader};
-use hearth_model::location::Location;
 use hearth_model::names::AUTOMATIC_LABEL;
 use jiff::Timestamp;
 

@@ -10,6 +10,7 @@ mod engines;
 mod env;
 mod folders;
 mod java;
+mod log;
 mod logs;
 mod node_config;
 mod run;
@@ -27,8 +28,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{Args, CommandFactory, Parser, Subcommand};
 use console::style;
+use hearth_aip::location::Location;
 use hearth_client::declarative::Kind;
-use hearth_model::location::Location;
 
 use crate::folders::Folders;
 
@@ -44,6 +45,8 @@ const EXAMPLES: &str = "Examples:
 struct Cli {
     #[command(flatten)]
     folders: folders::Options,
+    #[command(flatten)]
+    log: log::Options,
     #[command(subcommand)]
     command: Command,
 }
@@ -165,6 +168,9 @@ fn main() -> ExitCode {
 }
 
 fn dispatch(cli: Cli) -> Result<ExitCode> {
+    if !matches!(cli.command, Command::Shim { .. } | Command::Java(_)) {
+        cli.log.start();
+    }
     let folders = || env::outer::restore().and_then(|()| Folders::new(&cli.folders));
     match cli.command {
         Command::Shim { folder } => hearth_runtime::shim::run(&folder)?,

@@ -3,6 +3,7 @@
 pub mod home;
 mod inherited;
 pub mod monitor;
+pub mod services;
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
@@ -11,14 +12,14 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use futures::future::{join, join_all};
 use hearth_console::Console;
-use hearth_control::{Config, Control, Host, Kubernetes, Options};
-use hearth_gateway::{Limits, Proxy, proxy_credential};
+use hearth_engines::Host;
+use hearth_execution::{Backends, Execution, Kubernetes, Request};
+use hearth_gateway::{Caller, Limits, Proxy, proxy_credential};
 use hearth_images::Bars;
+use hearth_kernel::{Config, Kernel, Options};
 use hearth_runtime::LocalRuntime;
 use sysinfo::System;
 use tokio::net::TcpListener;
-use tracing_subscriber::filter::{LevelFilter, Targets};
-use tracing_subscriber::prelude::*;
 
 use self::home::Home;
 use crate::folders::{Folders, ServerLock};
@@ -62,7 +63,8 @@ impl Settings {
 
 pub struct Server {
     pub endpoint: String,
-    control: Control,
+    kernel: Kernel,
+    execution: Execution,
     proxy: Proxy,
     limits: Limits,
     network: Network,
@@ -73,10 +75,6 @@ pub struct Server {
 
 impl Server {
     pub async fn open(folders: &Folders, lock: ServerLock, settings: Settings) -> Result<Self> {
-        // Hearth words its own errors from Kubernetes, which `kube` would log as well.
-        let levels = Targets::new().with_default(LevelFilter::WARN).with_target("kube_client", LevelFilter::OFF);
-        let _ =
-            tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).finish().with(levels).try_init();
         let (listeners, local) = listen(settings.network.listen).await?;
         let (endpoint, port) = (format!("http://{local}"), local.port());
 
@@ -86,38 +84,46 @@ impl Server {
         let (id, flags) = (settings.database.enrol(&store, folders).await?, settings.shared_flags());
         let shim = vec![std::env::current_exe()?.into(), "shim".into()];
         let (host, units) = (host()?, folders.private_folder("units")?);
-        let config = Config {
+        let backends = Backends {
             storage: settings.storage.open(store.clone(), folders).await?,
-            store,
             runtime: Arc::new(LocalRuntime::open(&units, shim)?),
             cache: folders.cache.clone(),
             progress: Arc::new(Bars::default()),
+        };
+        let (runtime, data_root) = (Arc::clone(&backends.runtime), folders.private_folder("clusters")?);
+        let for_execution = hearth_execution::Settings {
             host,
-            clusters_folder: folders.private_folder("clusters")?,
+            clusters_folder: data_root.clone(),
+            state_folder: Some(folders.data.clone()),
             endpoint: endpoint.clone(),
-            admin_token: folders.ensure_token(&lock)?,
-            movable_clock: settings.movable_clock,
             unconfined_init_actions: settings.unconfined_init_actions,
             inherited_env: inherited::variables(),
             advertised: settings.network.advertised(port),
             kubernetes: Kubernetes { folder: folders.private_folder("pods")?, ..settings.kubernetes },
         };
         let warm = settings.warm.resolve(&host, units.canonicalize()?, settings.spares)?;
+        let execution = Execution::new(backends, for_execution, warm);
         let service = settings.service.as_ref();
-        let options = service.map(|service| service.control(id, flags, (&endpoint, port))).unwrap_or_default();
-        let control = Control::with_options(config, Options { warm, folder: Some(folders.data.clone()), ..options });
-        control.check_targets().await?;
-        control.join().await?;
-        home.settle(folders, &control).await?;
-        control.settle_restored().await?;
+        let options = Options {
+            state_folder: Some(folders.data.clone()),
+            movable_clock: settings.movable_clock,
+            ..service.map(|service| service.for_kernel(id, flags, (&endpoint, port))).unwrap_or_default()
+        };
+        let config = Config { store, admin_token: folders.ensure_token(&lock)?, data_root, options };
+        let kernel = Kernel::new(config, services::SERVICES, &execution);
+        execution.targets.check().await?;
+        kernel.join().await?;
+        home.settle(folders, &kernel, &*runtime).await?;
+        kernel.settle_restored().await?;
         let limits = service.map(service::Options::limits).unwrap_or_default();
         let proxy =
             Proxy { keys: folders.proxy_keys()?, credential: proxy_credential(&folders.token()?), tunnel: false };
-        Ok(Self { endpoint, control, proxy, limits, network: settings.network, port, listeners, lock })
+        Ok(Self { endpoint, kernel, execution, proxy, limits, network: settings.network, port, listeners, lock })
     }
 
-    pub fn control(&self) -> Control {
-        self.control.clone()
+    /// For what the server does to its own resources, outside any request.
+    pub fn as_owner(&self) -> Request {
+        self.kernel.acting_for(Caller::Admin, self.execution.clone())
     }
 
     pub fn describe_network(&self) {
@@ -132,19 +138,20 @@ impl Server {
     /// Serves until `stop` or `hearth down`, and then finishes the requests and passes in hand. Clusters and jobs keep running.
     pub async fn run(mut self, stop: impl Future<Output = ()>) -> Result<()> {
         self.lock.announce(&self.endpoint)?;
-        let console = Console::new(self.control.clone(), self.network.console_host.clone());
-        let gateway = Arc::new(self.control.gateway(self.proxy).with_limits(self.limits).with_site(console));
+        let console = Console::new(self.kernel.sessions(), self.network.console_host.clone());
+        let gateway = Arc::new(self.kernel.gateway(self.proxy).with_limits(self.limits).with_web_app(console));
         let serve = |listener| Arc::clone(&gateway).serve(listener, self.network.transport.clone());
-        let mut reconciling = std::pin::pin!(self.control.reconcile());
+        let scheduler = self.kernel.scheduler();
+        let mut reconciling = scheduler.run();
         tokio::select! {
             // Once the server is closed the reconcilers end too, and the requests in hand are still to be answered.
             biased;
-            () = self.control.closed() => {}
+            () = self.kernel.closed() => {}
             _ = join_all(self.listeners.into_iter().map(serve)) => {}
             () = stop => {}
             result = &mut reconciling => return result.context("could not go on with the state folder's work"),
         }
-        self.control.close();
+        self.kernel.close();
         if tokio::time::timeout(DRAIN_LIMIT, join(gateway.drain(), reconciling)).await.is_err() {
             say(format_args!("Some requests were still unanswered after {} s.", DRAIN_LIMIT.as_secs()));
         }

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use hearth_client::Client;
+use hearth_runtime::Runtime;
 use jiff::Timestamp;
 use reqwest::Method;
 use serde_json::Value;
@@ -23,7 +24,7 @@ pub async fn run(folders: &Folders) -> Result<ExitCode> {
     if folders.other_server().await?.is_none() && folders.find_server(Duration::ZERO).await?.is_none() {
         writeln!(out, "No server is using {}. Start one with `hearth serve`.", folders.data.display())?;
         writeln!(out, "`hearth logs --list` and `hearth console` show past work without one.")?;
-        let left = down::live_units(&down::runtime(folders)?).await?.len();
+        let left = down::runtime(folders)?.live().await?.len();
         if left > 0 {
             writeln!(out, "Its clusters and jobs still have {left} processes, which `hearth down` stops.")?;
         }

@@ -3,6 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use hearth_aip::error::Problems;
+use hearth_aip::location::Location;
 use hearth_aip::message::without_output_only;
 use hearth_aip::{Error, Result};
 use hearth_api::dataproc::autoscaling_policy::Algorithm;
@@ -10,8 +11,7 @@ use hearth_api::dataproc::basic_autoscaling_algorithm::Config;
 use hearth_api::dataproc::{AutoscalingPolicy, BasicAutoscalingAlgorithm, BasicYarnAutoscalingConfig};
 use serde::{Deserialize, Serialize};
 
-use crate::cluster::MAX_INSTANCES;
-use crate::location::Location;
+use crate::machine::MAX_INSTANCES;
 use crate::time::{DAY, MINUTE};
 use crate::{fields, names, time};
 

@@ -4,13 +4,15 @@ use std::time::SystemTime;
 
 use hearth_aip::Result;
 use hearth_aip::error::Problems;
+use hearth_aip::location::Location;
 use hearth_aip::message::without_output_only;
 pub use hearth_api::dataproc::batch::State;
 use hearth_api::dataproc::batch::StateHistory;
 use hearth_api::dataproc::{self, RuntimeInfo};
+use hearth_record::{Record, Tags, tag};
 
-use crate::location::Location;
 use crate::run::{Driver, Phase, Run, phases};
+use crate::tags;
 use crate::time::{DAY, MINUTE};
 use crate::{fields, image, names, properties, time};
 
@@ -40,7 +42,7 @@ pub fn accept(
     execution.ttl = execution.ttl.or(time::seconds(DEFAULT_TTL_SECONDS));
     let bucket = Some(execution.staging_bucket.clone())
         .filter(|bucket| !bucket.is_empty())
-        .unwrap_or_else(|| location.bucket("staging"));
+        .unwrap_or_else(|| crate::names::default_bucket(&location, "staging"));
 
     let mut problems = Problems::default();
     names::BATCH.require(id, &mut problems);
@@ -135,6 +137,32 @@ impl Run for Batch {
             public.state_history.push(earlier);
             (public.state, public.state_time) = (state.into(), time::stamp(now));
         }
+    }
+}
+
+/// The tag that batches are filtered by for their cohort.
+pub const COHORT: &str = "runtime_info.cohort_info.cohort";
+
+impl Record for Batch {
+    const KIND: &str = "batch";
+    const TITLE: &str = "Batch";
+    hearth_record::parts!(dataproc::Batch, Driver);
+
+    fn name(&self) -> String {
+        self.public.name.clone()
+    }
+
+    fn tags(&self) -> Tags {
+        let others = [
+            (tag::STATE, self.public.state().as_str_name()),
+            ("batch_id", self.id()),
+            ("batch_uuid", &self.public.uuid),
+            ("create_time", &self.public.create_time.unwrap_or_default().to_string()),
+            (COHORT, self.public.runtime_config.as_ref().map_or("", |runtime| &runtime.cohort)),
+        ];
+        let mut tags = hearth_record::tags(&self.public.labels, !self.has_ended(), &others);
+        tags.extend(tags::of_run(self));
+        tags
     }
 }
 

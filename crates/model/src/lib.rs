@@ -9,7 +9,7 @@ pub mod fields;
 pub mod gdc;
 pub mod image;
 pub mod job;
-pub mod location;
+
 pub mod machine;
 pub mod metastore;
 pub mod names;
@@ -17,6 +17,7 @@ pub mod peripherals;
 mod properties;
 pub mod run;
 mod supervisor;
+pub mod tags;
 pub mod time;
 pub mod unit;
 pub mod warm;

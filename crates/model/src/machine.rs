@@ -1,5 +1,7 @@
 //! The size of a Compute Engine machine type, read from its name.
 
+/// In one group of a cluster.
+pub(crate) const MAX_INSTANCES: i32 = 10_000;
 pub const DEFAULT_TYPE: &str = "n2-standard-4";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

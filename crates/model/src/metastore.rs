@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 use std::time::SystemTime;
 
+use hearth_aip::location::Location;
 use hearth_aip::{Error, Result};
 use hearth_api::dataproc::MetastoreConfig;
+use hearth_record::{Record, Tags, digest, tag};
 use serde::{Deserialize, Serialize};
 
 use crate::image::Spark;
-use crate::location::Location;
 use crate::names;
 use crate::supervisor::{Daemon, Policy, Verdict};
 use crate::unit::Unit;
@@ -122,6 +123,21 @@ impl Metastore {
     pub fn given_up(&self) -> Option<String> {
         let (_, cause) = self.private.failure.as_ref().filter(|_| self.private.daemon.has_failed(Policy::RESTART))?;
         Some(format!("The shared metastore could not start. {cause}"))
+    }
+}
+
+impl Record for Metastore {
+    const KIND: &str = "metastore";
+    const TITLE: &str = "Metastore";
+    hearth_record::parts!(MetastoreConfig, Private);
+
+    fn name(&self) -> String {
+        self.public.dataproc_metastore_service.clone()
+    }
+
+    fn tags(&self) -> Tags {
+        let others = [(tag::UUID, self.private.uuid.as_str()), (tag::CREDENTIAL, &digest(&self.private.credential))];
+        hearth_record::tags(&Tags::new(), self.private.is_used, &others)
     }
 }
 

@@ -1,19 +1,11 @@
 //! The patterns that ids, names and labels must match.
 
 use std::collections::BTreeMap;
-use std::sync::OnceLock;
 
 use hearth_aip::error::Problems;
-use regex::Regex;
+use hearth_aip::location::Location;
+use hearth_aip::names::Pattern;
 
-pub struct Pattern {
-    subject: &'static str,
-    source: &'static str,
-    compiled: OnceLock<Option<Regex>>,
-}
-
-pub static PROJECT: Pattern = Pattern::new("Project id", "[a-zA-Z0-9][-a-zA-Z0-9_.:]{0,99}");
-pub static REGION: Pattern = Pattern::new("Region", "[a-z][-a-z0-9]{0,29}");
 pub static CLUSTER: Pattern = Pattern::new("Cluster name", "(?:[a-z](?:[-a-z0-9]{0,49}[a-z0-9])?)");
 pub static MANAGED_CLUSTER: Pattern = Pattern::new("Managed cluster name", "[a-z][-a-z0-9]{0,33}[a-z0-9]");
 pub static JOB: Pattern = Pattern::new("Job id", "[a-zA-Z0-9_-]{1,100}");
@@ -25,9 +17,7 @@ pub static BATCH: Pattern = Pattern::new("Batch id", "[a-z0-9][-a-z0-9]{2,61}[a-
 pub static AZURE: Pattern = Pattern::new("Id", "[a-z](?:[-a-z0-9]{0,61}[a-z0-9])?");
 pub static ANNOTATION: Pattern =
     Pattern::new("Annotation key", "(?:[a-z0-9][-.a-z0-9]{0,252}/)?[a-zA-Z0-9](?:[-_.a-zA-Z0-9]{0,61}[a-zA-Z0-9])?");
-pub static NAMESPACE: Pattern = Pattern::new("Namespace", "[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?");
 pub static PARAMETER: Pattern = Pattern::new("Parameter name", "[A-Z_][A-Z0-9_]{0,39}");
-pub static REQUEST: Pattern = Pattern::new("Request id", "[a-zA-Z0-9_-]{0,40}");
 pub static BUCKET: Pattern = Pattern::new("Storage Bucket name", r"[a-z0-9\-_.]{3,222}");
 // Google's patterns have a count, which costs megabytes to compile over Unicode classes. `check_labels` counts.
 static LABEL_KEY: Pattern = Pattern::new("Label key", r"[\p{Ll}\p{Lo}][\p{Ll}\p{Lo}\p{N}_-]*");
@@ -39,24 +29,6 @@ const MAX_LABEL_LENGTH: usize = 63;
 
 /// Labels with this prefix are the service's own.
 pub const AUTOMATIC_LABEL: &str = "goog-dataproc-";
-
-impl Pattern {
-    const fn new(subject: &'static str, source: &'static str) -> Self {
-        Self { subject, source, compiled: OnceLock::new() }
-    }
-
-    pub fn check(&self, text: &str) -> Result<(), String> {
-        let regex = self.compiled.get_or_init(|| Regex::new(&format!("^{}$", self.source)).ok());
-        if regex.as_ref().is_some_and(|regex| regex.is_match(text)) {
-            return Ok(());
-        }
-        Err(format!("{} '{text}' must match pattern {}", self.subject, self.source))
-    }
-
-    pub fn require(&self, text: &str, problems: &mut Problems) {
-        problems.check(self.check(text));
-    }
-}
 
 pub fn check_labels(labels: &BTreeMap<String, String>, problems: &mut Problems) {
     let own = labels.keys().filter(|key| !key.starts_with(AUTOMATIC_LABEL)).count();
@@ -88,4 +60,9 @@ pub fn relabelled(old: &BTreeMap<String, String>, new: &BTreeMap<String, String>
 /// The id of a Dataproc Metastore service.
 pub(crate) fn is_service_id(id: &str) -> bool {
     (1..=63).contains(&id.len()) && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
+}
+
+/// The bucket that Dataproc makes for a location, where `purpose` is `staging` or `temp`.
+pub fn default_bucket(location: &Location, purpose: &str) -> String {
+    format!("dataproc-{purpose}-{}-{}", location.region, hearth_aip::project::short_hash(&location.project))
 }

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::driver::{self, Cancellation, Outcome, Owner, Status};
 use crate::image::Spark;
-use crate::location::Location;
 use crate::unit::{Action, Unit, with_wait};
+use hearth_aip::location::Location;
 
 /// The Kubernetes namespace that work runs in as pods.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

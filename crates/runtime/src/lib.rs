@@ -53,6 +53,17 @@ pub trait Runtime: Send + Sync {
         Ok(self.list().await?.into_iter().filter(|id| id.starts_with(prefix)).collect())
     }
 
+    /// Those of [`Self::list`] that have a process. A copied folder has none, since the locks that show them alive are not copied.
+    async fn live(&self) -> Result<Vec<String>, Error> {
+        let mut live = Vec::new();
+        for id in self.list().await? {
+            if matches!(self.observe(&id).await?, Observation::Pending | Observation::Running { .. }) {
+                live.push(id);
+            }
+        }
+        Ok(live)
+    }
+
     /// The size so far of the unit's output: its standard output and error, as one stream.
     async fn output_len(&self, id: &str) -> Result<u64, Error>;
 

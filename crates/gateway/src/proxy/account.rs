@@ -9,7 +9,7 @@ use http::Uri;
 use rcgen::{KeyPair, PKCS_RSA_SHA256, SigningKey};
 use serde_json::{Value, json};
 
-use super::Service;
+use crate::hosts::{HostNames, OAUTH};
 
 /// Under a reserved name, so that it can be nobody's real account.
 const EMAIL: &str = "owner@hearth.invalid";
@@ -20,11 +20,11 @@ const SKEW: u64 = 300;
 const MAX_TOKEN_BYTES: usize = 8 << 10;
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Purpose {
+pub(crate) enum Purpose<'a> {
     /// An assertion, for the token endpoint.
     Exchange,
     /// A bearer token, for an API.
-    Call,
+    Call(&'a [HostNames]),
 }
 
 pub(crate) struct Account(pub(crate) KeyPair);
@@ -90,10 +90,10 @@ impl Account {
         let audience = claims["aud"].as_str().filter(|audience| !audience.is_empty()).map(str::parse::<Uri>);
         let for_us = match (purpose, audience) {
             (Purpose::Exchange, Some(Ok(audience))) => audience.path() == crate::token::PATH,
-            (Purpose::Call, Some(Ok(audience))) => {
-                matches!(audience.host().and_then(Service::at), Some(Service::Dataproc | Service::Storage))
+            (Purpose::Call(hosts), Some(Ok(audience))) => {
+                audience.host().and_then(|host| HostNames::find(hosts, host)).is_some_and(|names| names != OAUTH)
             }
-            (Purpose::Call, None) => claims["scope"].is_string(),
+            (Purpose::Call(_), None) => claims["scope"].is_string(),
             _ => false,
         };
         require(for_us, "has another service as its audience")
@@ -121,6 +121,7 @@ mod tests {
     use proptest::test_runner::{Config, RngSeed};
 
     use super::*;
+    use crate::hosts::EXAMPLE;
 
     static ACCOUNT: LazyLock<Account> = LazyLock::new(|| Account(Account::generate().unwrap()));
 
@@ -131,8 +132,8 @@ mod tests {
     #[test]
     fn an_access_token_lasts_an_hour_and_cannot_be_exchanged_for_another() {
         let token = ACCOUNT.access_token(at(1000)).unwrap();
-        ACCOUNT.verify(&token, Purpose::Call, at(4599)).unwrap();
-        assert!(ACCOUNT.verify(&token, Purpose::Call, at(4600)).unwrap_err().message.contains("expired"));
+        ACCOUNT.verify(&token, Purpose::Call(EXAMPLE), at(4599)).unwrap();
+        assert!(ACCOUNT.verify(&token, Purpose::Call(EXAMPLE), at(4600)).unwrap_err().message.contains("expired"));
         assert!(ACCOUNT.verify(&token, Purpose::Exchange, at(1000)).unwrap_err().message.contains("audience"));
     }
 
@@ -141,7 +142,7 @@ mod tests {
         let verify = |name: &str, value: Value| {
             let mut claims = json!({"iss": EMAIL, "aud": "https://dataproc.googleapis.com/", "exp": 2000});
             claims[name] = value;
-            ACCOUNT.verify(&ACCOUNT.sign(&json!({"alg": "RS256"}), &claims).unwrap(), Purpose::Call, at(1000))
+            ACCOUNT.verify(&ACCOUNT.sign(&json!({"alg": "RS256"}), &claims).unwrap(), Purpose::Call(EXAMPLE), at(1000))
         };
         verify("iat", json!(1000)).unwrap();
         for (name, value, fault) in [
@@ -166,7 +167,7 @@ mod tests {
             let token = ACCOUNT.access_token(at(1000)).unwrap();
             let (mut changed, place) = (token.clone(), place.index(token.len()));
             changed.replace_range(place..=place, &text);
-            prop_assert_eq!(ACCOUNT.verify(&changed, Purpose::Call, at(1000)).is_ok(), changed == token);
+            prop_assert_eq!(ACCOUNT.verify(&changed, Purpose::Call(EXAMPLE), at(1000)).is_ok(), changed == token);
         }
     }
 }

@@ -2,7 +2,7 @@
 
 pub(crate) mod account;
 mod authority;
-mod connect;
+pub(crate) mod connect;
 mod keys;
 
 use std::io::ErrorKind;
@@ -18,30 +18,6 @@ use http::HeaderValue;
 
 use account::{Account, Purpose, refusal};
 pub use keys::Keys;
-
-/// What a host name of Google's stands for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Service {
-    /// Dataproc, Dataproc on GDC and Azure clusters.
-    Dataproc,
-    Storage,
-    Tokens,
-}
-
-impl Service {
-    pub fn at(host: &str) -> Option<Self> {
-        let is_region = |text: &str| !text.is_empty() && text.bytes().all(|c| c.is_ascii_alphanumeric() || c == b'-');
-        match host.to_ascii_lowercase().strip_suffix(".googleapis.com")? {
-            "dataproc" | "dataprocgdc" | "gkemulticloud" => Some(Self::Dataproc),
-            "storage" | "www" => Some(Self::Storage),
-            "oauth2" => Some(Self::Tokens),
-            label => {
-                let region = label.strip_suffix("-dataproc").or(label.strip_suffix("-gkemulticloud"));
-                (label.len() < 64 && region.is_some_and(is_region)).then_some(Self::Dataproc)
-            }
-        }
-    }
-}
 
 #[derive(Clone)]
 pub struct Proxy {
@@ -71,7 +47,13 @@ impl Proxy {
     }
 
     /// The service account, if the token is a valid one of its own.
-    pub(crate) async fn signer(&self, token: &str, purpose: Purpose, peer: IpAddr, now: SystemTime) -> Result<Account> {
+    pub(crate) async fn signer(
+        &self,
+        token: &str,
+        purpose: Purpose<'_>,
+        peer: IpAddr,
+        now: SystemTime,
+    ) -> Result<Account> {
         // A client shows these tokens to every Google host that it calls, and some of those may be real.
         if !peer.is_loopback() {
             return Err(refusal("works only from loopback"));

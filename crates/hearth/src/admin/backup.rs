@@ -60,12 +60,12 @@ pub async fn restore(folders: &Folders, options: RestoreOptions) -> Result<()> {
     folders.write_private(RESTORING, b"")?;
     let clusters = folders.private_folder("clusters")?;
     storage.restore(file, &clusters).await?;
-    hearth_control::prepare_restored(&store).await?;
+    hearth_kernel::prepare_restored(&store, &hearth_execution::SERVER_KINDS).await?;
     let server = database.enrol(&store, folders).await?;
     if let Some(server) = &server
         && clusters.read_dir()?.next().is_some()
     {
-        hearth_control::reserve_restored(&store, server).await?;
+        hearth_kernel::reserve_restored(&store, server).await?;
     }
     name_what_is_left_out(&mut keys);
     for (name, content) in keys {
@@ -86,7 +86,7 @@ pub async fn restore(folders: &Folders, options: RestoreOptions) -> Result<()> {
 
 /// Also takes that list out of the backup's small files.
 fn name_what_is_left_out(files: &mut Vec<(String, Vec<u8>)>) {
-    for (_, list) in files.extract_if(.., |(name, _)| name == hearth_control::LEFT_OUT) {
+    for (_, list) in files.extract_if(.., |(name, _)| name == hearth_kernel::LEFT_OUT) {
         String::from_utf8_lossy(&list).lines().for_each(|line| say(format_args!("The backup lacks {line}.")));
     }
 }

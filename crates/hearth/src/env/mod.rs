@@ -46,7 +46,7 @@ pub async fn run(folders: &Folders, options: Options) -> Result<()> {
     let token = options.token_file.as_deref().map_or_else(|| folders.token(), read_token)?;
     // Terraform shows its token to Google, and so does any group of gcloud's that is not pointed at Hearth.
     let bound_token = match options.token_file {
-        None => hearth_control::loopback_token(&token),
+        None => hearth_kernel::loopback_token(&token),
         Some(_) => Client::new(&endpoint, &token)?.bound_token().await.with_context(|| {
             format!("{endpoint} gave no token for this host (for a private authority, set SSL_CERT_FILE first)")
         })?,
@@ -60,7 +60,7 @@ pub async fn run(folders: &Folders, options: Options) -> Result<()> {
     set("HEARTH_ENDPOINT", &endpoint);
     set("HEARTH_TOKEN", &token);
     set("CLOUDSDK_AUTH_ACCESS_TOKEN GOOGLE_OAUTH_ACCESS_TOKEN", &bound_token);
-    set("CLOUDSDK_CORE_ACCOUNT", hearth_control::OWNER);
+    set("CLOUDSDK_CORE_ACCOUNT", hearth_kernel::OWNER);
     set("HEARTH_PROJECT CLOUDSDK_CORE_PROJECT GOOGLE_PROJECT GOOGLE_CLOUD_PROJECT", &location.project);
     set("HEARTH_REGION CLOUDSDK_DATAPROC_REGION CLOUDSDK_CONTAINER_AZURE_LOCATION GOOGLE_REGION", &location.region);
     set("CLOUDSDK_API_ENDPOINT_OVERRIDES_DATAPROC CLOUDSDK_API_ENDPOINT_OVERRIDES_GKEMULTICLOUD", &at("/"));

@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 use std::env;
 
 use anyhow::{Context, Result};
-use hearth_gateway::{Service, proxy_credential};
+use hearth_gateway::proxy_credential;
 
 use super::{outer, roots};
 use crate::folders::Folders;
 use crate::say;
+use crate::server::services;
 
 /// Clients disagree on which of these comes first, so all are set.
 pub(super) const PROXIES: [&str; 3] = ["HTTPS_PROXY", "https_proxy", "grpc_proxy"];
@@ -38,7 +39,7 @@ fn exemptions(own: &str) -> String {
     let entries = own.split([',', ' ']).filter(|entry| !entry.is_empty()).chain(["localhost", "127.0.0.1", "::1"]);
     let (dropped, kept): (Vec<_>, Vec<_>) = BTreeSet::from_iter(entries).into_iter().partition(|entry| {
         let name = entry.trim_start_matches(['*', '.']).trim_end_matches(":443").to_ascii_lowercase();
-        ["", "com", "googleapis.com"].contains(&name.as_str()) || Service::at(&name).is_some()
+        ["", "com", "googleapis.com"].contains(&name.as_str()) || services::is_served(&name)
     });
     for entry in dropped {
         say(format_args!("Left '{entry}' out of NO_PROXY, as it covers hosts that Hearth serves."));

@@ -6,13 +6,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use console::{StyledObject, style};
+use hearth_aip::location::Location;
 use hearth_aip::message::unpack;
 use hearth_api::dataproc::workflow_node::NodeState;
 use hearth_api::dataproc::{ClusterOperationMetadata, GetJobRequest, WorkflowMetadata, WorkflowNode};
 use hearth_api::longrunning::{GetOperationRequest, Operation, operation};
 use hearth_api::methods::{GetJob, GetOperation};
 use hearth_client::{Client, Error, OutputReader, WorkflowChange, WorkflowWatch};
-use hearth_model::location::Location;
 use tokio::time::{sleep, timeout};
 
 use super::outage::{OUTAGE, RECONNECT_AFTER};

@@ -12,6 +12,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
+use hearth_aip::location::Location;
 use hearth_api::dataproc::workflow_template_placement::Placement;
 use hearth_api::dataproc::{InstantiateInlineWorkflowTemplateRequest, WorkflowTemplate};
 use hearth_api::longrunning::CancelOperationRequest;
@@ -19,7 +20,6 @@ use hearth_api::methods::{CancelOperation, InstantiateInlineWorkflowTemplate};
 use hearth_client::Client;
 use hearth_engines::ToWorkload;
 use hearth_images::Bars;
-use hearth_model::location::Location;
 use hearth_model::{image, workflow};
 use tokio::sync::OnceCell;
 

@@ -8,8 +8,9 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use hearth_control::{Abandoned, Control};
-use hearth_model::location::Location;
+use hearth_aip::location::Location;
+use hearth_dataproc::Abandoned;
+use hearth_execution::Request;
 
 use super::staging;
 use crate::folders::Folders;
@@ -50,7 +51,7 @@ impl Note {
 }
 
 /// Cancels the workflows of runs that have gone, and then deletes their files. Says whether any has yet to end.
-pub async fn cancel_abandoned(control: &Control, state_folder: &Path) -> bool {
+pub async fn cancel_abandoned(owner: &Request, state_folder: &Path) -> bool {
     let mut is_busy = false;
     for entry in fs::read_dir(state_folder.join(FOLDER)).into_iter().flatten().flatten() {
         let id = entry.file_name().to_string_lossy().into_owned();
@@ -58,7 +59,7 @@ pub async fn cancel_abandoned(control: &Control, state_folder: &Path) -> bool {
         if id.starts_with('.') || file.try_lock_shared().is_err() {
             continue;
         }
-        is_busy |= settle(control, &entry.path(), &id).await.unwrap_or_else(|error| {
+        is_busy |= settle(owner, &entry.path(), &id).await.unwrap_or_else(|error| {
             tracing::debug!("{}: {error:#}; trying again", entry.path().display());
             true
         });
@@ -66,10 +67,10 @@ pub async fn cancel_abandoned(control: &Control, state_folder: &Path) -> bool {
     is_busy
 }
 
-async fn settle(control: &Control, note: &Path, id: &str) -> Result<bool> {
+async fn settle(owner: &Request, note: &Path, id: &str) -> Result<bool> {
     let text = fs::read_to_string(note)?;
     if let Some((Ok(location), bucket)) = text.split_once(' ').map(|(place, bucket)| (Location::parse(place), bucket)) {
-        match control.cancel_abandoned(&location, id).await? {
+        match hearth_dataproc::cancel_abandoned(owner, &location, id).await? {
             Abandoned::Cancelled(name) => {
                 say(format_args!("Cancelling workflow {}, since its `hearth run` has gone.", short_id(&name)));
                 return Ok(true);
@@ -79,8 +80,9 @@ async fn settle(control: &Control, note: &Path, id: &str) -> Result<bool> {
                 return Ok(false);
             }
             Abandoned::Unknown | Abandoned::Ended => {
-                if let Err(error) = control.delete_staged(bucket, &staging::prefix(id)).await {
-                    tracing::warn!("gs://{bucket}/{} could not be deleted: {error}", staging::prefix(id));
+                let staged = format!("gs://{bucket}/{}", staging::prefix(id));
+                if let Err(error) = owner.state.buckets.delete_prefix(owner, &staged).await {
+                    tracing::warn!("{staged} could not be deleted: {error}");
                 }
             }
         }

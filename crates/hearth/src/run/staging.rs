@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use hearth_aip::location::Location;
 use hearth_aip::message::{reflect, typed};
 use hearth_api::dataproc::WorkflowTemplate;
 use hearth_client::Client;
-use hearth_model::location::Location;
 use prost_reflect::{DynamicMessage, Value};
 
 use super::outage::until_answered;
@@ -23,8 +23,12 @@ impl Staging {
     /// Points the template at the objects that its local files, which are relative to `base`, will become.
     pub fn plan(template: &mut WorkflowTemplate, base: &Path, location: &Location, run: &str) -> Result<Self> {
         let prefix = prefix(run);
-        let mut staging =
-            Self { project: location.project.clone(), bucket: location.bucket("staging"), prefix, files: Vec::new() };
+        let mut staging = Self {
+            project: location.project.clone(),
+            bucket: hearth_model::names::default_bucket(location, "staging"),
+            prefix,
+            files: Vec::new(),
+        };
         let mut reflected = reflect(template)?;
         staging.rewrite(&mut reflected, base)?;
         *template = typed(&reflected)?;

@@ -3,7 +3,6 @@
 use std::net::IpAddr;
 
 use anyhow::{Context, Result, ensure};
-use hearth_model::names;
 use url::{Host, Url};
 
 const MAX_URL_BYTES: usize = 300;
@@ -64,7 +63,7 @@ impl Address {
 
 /// One label of a host name, in lower case, which is also the rule for a Kubernetes namespace.
 pub fn is_label(text: &str) -> bool {
-    names::NAMESPACE.check(text).is_ok()
+    hearth_aip::names::NAMESPACE.check(text).is_ok()
 }
 
 #[cfg(test)]

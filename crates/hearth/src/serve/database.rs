@@ -102,7 +102,7 @@ impl Database {
     pub async fn enrol(&self, store: &Store, folders: &Folders) -> Result<Option<String>> {
         let Self::Postgres(_) = self else { return Ok(None) };
         let known = std::fs::read_to_string(folders.data.join(DATABASE_ID)).ok();
-        let id = hearth_control::database_id(store, known.is_none()).await?;
+        let id = hearth_kernel::database_id(store, known.is_none()).await?;
         ensure!(
             known.is_none_or(|known| id.as_deref() == Some(known.trim())),
             "{self} is not the database that {} was used with; give that one, or a new --data-dir",

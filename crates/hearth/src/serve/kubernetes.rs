@@ -5,7 +5,7 @@ use std::path::{PathBuf, absolute};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
-use hearth_control::Kubernetes;
+use hearth_execution::Kubernetes;
 
 use super::advertise::is_label;
 

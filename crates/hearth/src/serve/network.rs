@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
-use hearth_control::Advertised;
+use hearth_execution::Advertised;
 use hearth_gateway::{Identity, IdentityError, Keys, Transport};
 use ipnet::IpNet;
 use pem::{EncodeConfig, LineEnding};

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use clap::{Args, value_parser};
-use hearth_control::Member;
 use hearth_gateway::Limits;
+use hearth_kernel::Member;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use super::advertise::Address;
@@ -24,7 +24,7 @@ pub struct Options {
     #[arg(long, value_name = "AGE", default_value = "400d", value_parser = keep)]
     audit_retention: Keep,
     /// How many jobs may be unfinished in a project and region; likewise batches, applications and workflows
-    #[arg(long, value_name = "N", default_value_t = hearth_control::Options::default().max_queued)]
+    #[arg(long, value_name = "N", default_value_t = hearth_kernel::Options::default().max_queued)]
     max_queued_jobs: u64,
     /// How many connections may be open
     #[arg(long, value_name = "N", default_value_t = Limits::default().connections, value_parser = value_parser!(u32).range(1..=1_000_000))]
@@ -42,9 +42,14 @@ pub struct Options {
 
 impl Options {
     /// `endpoint` is the server's loopback address, with its port.
-    pub fn control(&self, id: Option<String>, flags: String, (endpoint, port): (&str, u16)) -> hearth_control::Options {
+    pub fn for_kernel(
+        &self,
+        id: Option<String>,
+        flags: String,
+        (endpoint, port): (&str, u16),
+    ) -> hearth_kernel::Options {
         let url = self.server_url.as_ref().map_or_else(|| endpoint.to_owned(), |address| address.url(port));
-        hearth_control::Options {
+        hearth_kernel::Options {
             member: id.map(|id| Member { id, url, lease: Duration::from_secs(self.lease), flags }),
             retention: self.retention.0,
             audit_retention: self.audit_retention.0,

@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use hearth_control::{Host, WarmStarts};
+use hearth_engines::Host;
 use hearth_engines::warm::budget_mb;
+use hearth_execution::WarmStarts;
 
 #[derive(Args, Clone, Default)]
 #[group(id = "warm")]

@@ -6,7 +6,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use hearth_control::{Arrival, Control};
+use hearth_kernel::{Kernel, Relocation};
+use hearth_runtime::Runtime;
 use hearth_storage::Storage;
 use hearth_store::{FileIdentity, Store};
 use serde_json::{Value, json};
@@ -67,8 +68,8 @@ impl Home {
     }
 
     /// Must come before any request or pass. The record is written last, so an interrupted start is done again.
-    pub async fn settle(self, folders: &Folders, control: &Control) -> Result<()> {
-        control.discard_unfinished_backups().context("could not delete the files of an unfinished backup")?;
+    pub async fn settle(self, folders: &Folders, kernel: &Kernel, runtime: &dyn Runtime) -> Result<()> {
+        kernel.discard_unfinished_backups().context("could not delete the files of an unfinished backup")?;
         let Self { last, present } = self;
         if last.as_ref() == Some(&present) {
             return Ok(());
@@ -80,14 +81,14 @@ impl Home {
                 || differs(last.born, present.born)
                 || (has_new_path && (last.inode.is_none() || is_copy_of(&present.path, &last.path)));
             // Live processes prove that it is the same folder, on a file system whose inodes do not last.
-            let is_copy = has_new_files && control.live_units().await?.is_empty();
+            let is_copy = has_new_files && runtime.live().await?.is_empty();
             if is_copy || has_new_path {
                 let verb = if is_copy { "copied" } else { "moved" };
                 say(format_args!(
                     "The state folder was {verb} from {}, so its daemons start anew.",
                     last.path.display()
                 ));
-                control.settle_arrival(Arrival { is_copy, has_new_path }).await?;
+                kernel.settle_relocation(Relocation { is_copy, has_new_path }).await?;
             }
         }
         present.write(folders)

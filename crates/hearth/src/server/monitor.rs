@@ -5,7 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use hearth_control::Control;
+use hearth_execution::Request;
 use tokio::time::sleep;
 
 use crate::down;
@@ -18,19 +18,19 @@ const LOOK_EVERY: Duration = Duration::from_secs(1);
 
 /// As [`Server::run`], but it also ends, with an error, when the state folder is deleted.
 pub async fn serve(server: Server, folders: &Folders, stop: impl Future<Output = ()>) -> Result<()> {
-    let (control, lock) = (server.control(), folders.lock_file("server")?);
+    let (owner, lock) = (server.as_owner(), folders.lock_file("server")?);
     // Before the first pass, which would go on with this work.
     let unfinished_down = folders.data.join(down::UNFINISHED);
     if unfinished_down.exists() {
-        control.wind_down_at_once().await.context("could not cancel the work that `hearth down` ended")?;
+        server.kernel.wind_down_at_once().await.context("could not cancel the work that `hearth down` ended")?;
         fs::remove_file(unfinished_down)?;
     }
-    cancel_abandoned(&control, &folders.data).await;
+    cancel_abandoned(&owner, &folders.data).await;
 
     let stop = async {
         tokio::select! {
             () = stop => {}
-            () = watch_folder(&control, folders, &lock) => {}
+            () = watch_folder(&owner, folders, &lock) => {}
         }
     };
     let served = server.run(stop).await;
@@ -44,13 +44,13 @@ pub async fn serve(server: Server, folders: &Folders, stop: impl Future<Output =
     bail!("the state folder {} has been deleted", folders.data.display())
 }
 
-async fn watch_folder(control: &Control, folders: &Folders, lock: &File) {
+async fn watch_folder(owner: &Request, folders: &Folders, lock: &File) {
     loop {
         sleep(LOOK_EVERY).await;
         if is_deleted(lock) {
             return;
         }
-        cancel_abandoned(control, &folders.data).await;
+        cancel_abandoned(owner, &folders.data).await;
     }
 }
 

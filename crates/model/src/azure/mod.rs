@@ -4,14 +4,17 @@ mod csr;
 mod nodes;
 mod plan;
 mod pool;
+mod record;
 mod spec;
 
 use std::collections::BTreeMap;
 use std::net::{Ipv4Addr, Ipv6Addr};
 use std::time::SystemTime;
 
+use hearth_aip::location::Location;
 use hearth_api::multicloud::AzureCluster;
 pub use hearth_api::multicloud::azure_cluster::State;
+pub use record::CLIENT_TAG;
 use serde::{Deserialize, Serialize};
 
 pub use csr::Claim;
@@ -19,8 +22,6 @@ pub use nodes::{Node, Nodes, PoolPlan, SigningRequest};
 pub use plan::{Component, Health, Plan, Seen};
 pub use pool::{NodePool, POOL_LABEL, PoolPrivate, Taint};
 pub use spec::{UPDATABLE, accept, accept_client, client_name};
-
-use crate::location::Location;
 
 /// The Kubernetes releases that can be installed, oldest first.
 pub const RELEASES: [&str; 3] = ["1.32.3", "1.33.4", "1.34.3"];

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::SystemTime;
 
 use hearth_aip::error::Problems;
+use hearth_aip::location::Location;
 use hearth_aip::message::{check_required, without_output_only};
 use hearth_aip::{Code, Error, Result, mask};
 use hearth_api::multicloud::azure_node_pool::State;
@@ -12,7 +13,6 @@ use hearth_api::multicloud::{AzureDiskTemplate, AzureNodeConfig, AzureNodePool, 
 use serde::{Deserialize, Serialize};
 
 use super::{ControlPlane, RELEASES, spec, version_of};
-use crate::location::Location;
 use crate::{fields, names, time};
 
 /// The label whose value is the id of a node's pool.

@@ -6,6 +6,7 @@ use std::ops::RangeInclusive;
 use std::time::SystemTime;
 
 use hearth_aip::error::Problems;
+use hearth_aip::location::Location;
 use hearth_aip::message::{check_required, without_output_only};
 use hearth_aip::{Code, Error, Result, mask};
 use hearth_api::multicloud::{
@@ -13,7 +14,6 @@ use hearth_api::multicloud::{
 };
 
 use super::{ControlPlane, Private, RELEASES, State, version_of};
-use crate::location::Location;
 use crate::{fields, names, time};
 
 pub const UPDATABLE: [&str; 18] = [

@@ -8,6 +8,7 @@ use hearth_api::dataproc::{self, AuxiliaryNodeGroup, ClusterConfig, LifecycleCon
 
 use super::{Cluster, Role, State, automatic, spec};
 use crate::autoscaling::Size;
+use crate::machine::MAX_INSTANCES;
 use crate::names;
 
 pub const UPDATABLE: [&str; 10] = [
@@ -75,8 +76,8 @@ impl Cluster {
 
     pub fn scale(&mut self, size: Size, grace: Duration, now: SystemTime) -> String {
         let mut config = self.config().clone();
-        set_count(&mut config.worker_config, size.primary.try_into().unwrap_or(spec::MAX_INSTANCES));
-        set_count(&mut config.secondary_worker_config, size.secondary.try_into().unwrap_or(spec::MAX_INSTANCES));
+        set_count(&mut config.worker_config, size.primary.try_into().unwrap_or(MAX_INSTANCES));
+        set_count(&mut config.secondary_worker_config, size.secondary.try_into().unwrap_or(MAX_INSTANCES));
         self.reconfigure(config, grace, now)
     }
 
@@ -99,8 +100,8 @@ impl Cluster {
 
     pub fn resize_node_group(&mut self, size: i32, now: SystemTime) -> Result<()> {
         self.require_state(State::Running, "resize a node group of")?;
-        if !(0..=spec::MAX_INSTANCES).contains(&size) {
-            return Err(Error::invalid(format!("size must be between 0 and {}", spec::MAX_INSTANCES)));
+        if !(0..=MAX_INSTANCES).contains(&size) {
+            return Err(Error::invalid(format!("size must be between 0 and {}", MAX_INSTANCES)));
         }
         self.group_mut(Role::Driver).into_iter().for_each(|group| group.num_instances = size);
         self.reconfigure(self.config().clone(), Duration::ZERO, now);

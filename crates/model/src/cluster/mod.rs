@@ -6,6 +6,7 @@ mod initialization;
 mod nodes;
 mod on_demand;
 mod plan;
+mod record;
 mod spec;
 pub mod timeline;
 mod virtual_config;
@@ -14,6 +15,7 @@ pub mod web;
 use std::collections::BTreeMap;
 use std::time::SystemTime;
 
+use hearth_aip::location::Location;
 use hearth_aip::{Error, Result};
 pub use hearth_api::dataproc::cluster_status::State;
 use hearth_api::dataproc::kubernetes_cluster_config::Config;
@@ -26,14 +28,13 @@ pub use initialization::{PACKAGE_PROPERTIES, Step, steps};
 pub use nodes::{Node, Role};
 pub use on_demand::OnDemandDaemon;
 pub use plan::{Plan, Seen, Task, plan};
-pub use spec::{MAX_INSTANCES, Software, accept};
+pub use spec::{CONCURRENCY_PROPERTY, Software, accept};
 pub use timeline::sample;
 pub use virtual_config::whereabouts;
 pub use web::{history_folder, show_web_pages, yarn_url};
 
-use crate::autoscaling::Window;
+use crate::autoscaling::{Window, policy_name};
 use crate::image::{self, Spark};
-use crate::location::Location;
 use crate::peripherals::event_log_properties;
 use crate::run::Placement;
 use crate::time;
@@ -130,6 +131,11 @@ impl Cluster {
     /// The buckets that the cluster needs.
     pub fn buckets(&self) -> impl Iterator<Item = &str> {
         [self.staging_bucket(), &self.config().temp_bucket].into_iter().filter(|bucket| !bucket.is_empty())
+    }
+
+    /// The name of its autoscaling policy, if it has one.
+    pub fn policy(&self) -> Result<Option<String>> {
+        self.policy_uri().map(|uri| policy_name(uri, &self.private.location)).transpose()
     }
 
     pub fn policy_uri(&self) -> Option<&str> {

@@ -3,6 +3,7 @@
 use std::time::SystemTime;
 
 use hearth_aip::error::Problems;
+use hearth_aip::location::Location;
 use hearth_aip::message::without_output_only;
 use hearth_aip::{Error, Result};
 use hearth_api::dataproc::cluster_config::ClusterType;
@@ -14,14 +15,13 @@ use hearth_api::dataproc::{
 };
 
 use super::{Cluster, PACKAGE_PROPERTIES, Private, Role, State, virtual_config, web};
-use crate::job::CONCURRENCY_PROPERTY;
-use crate::location::Location;
+use crate::machine::MAX_INSTANCES;
 use crate::time::{DAY, MINUTE};
 use crate::{fields, image, machine, names, properties, time};
 
 const ALLOW_ZERO_WORKERS: &str = "dataproc:dataproc.allow.zero.workers";
 const COMPUTE: &str = "https://www.googleapis.com/compute/v1/";
-pub const MAX_INSTANCES: i32 = 10_000;
+pub const CONCURRENCY_PROPERTY: &str = "dataproc:dataproc.scheduler.max-concurrent-jobs";
 const MAX_ACTIONS: usize = 100;
 /// The prefixes of the properties that every cluster acts on, a virtual one too.
 const SPARK_PREFIXES: &str = "spark spark-env spark-log4j core hive";
@@ -292,7 +292,7 @@ pub(super) fn fill_node_groups(config: &mut ClusterConfig, cluster: &str) {
 
 fn fill_defaults(config: &mut ClusterConfig, location: &Location) -> Result<()> {
     for (bucket, purpose) in [(&mut config.config_bucket, "staging"), (&mut config.temp_bucket, "temp")] {
-        or_default(bucket, &location.bucket(purpose));
+        or_default(bucket, &crate::names::default_bucket(location, purpose));
     }
     config.endpoint_config.get_or_insert_default();
     let gce = config.gce_cluster_config.get_or_insert_default();

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use hearth_aip::Result;
 use hearth_aip::error::Problems;
+use hearth_aip::location::Location;
 use hearth_api::dataproc::gke_node_pool_target::Role;
 use hearth_api::dataproc::kubernetes_cluster_config::Config;
 use hearth_api::dataproc::virtual_cluster_config::InfrastructureConfig;
@@ -11,7 +12,6 @@ use hearth_api::dataproc::{GkeClusterConfig, KubernetesClusterConfig, Kubernetes
 
 use super::Cluster;
 use crate::azure::POOL_LABEL;
-use crate::location::Location;
 use crate::{names, properties};
 
 const MAX_POOLS: usize = 4;
@@ -24,7 +24,7 @@ pub(super) fn accept(
 ) -> Result<Vec<String>> {
     let (mut problems, mut warnings) = (Problems::default(), Vec::new());
     if config.staging_bucket.is_empty() {
-        config.staging_bucket = location.bucket("staging");
+        config.staging_bucket = crate::names::default_bucket(location, "staging");
     }
     names::BUCKET.require(&config.staging_bucket, &mut problems);
     let InfrastructureConfig::KubernetesClusterConfig(kubernetes) = config
@@ -33,7 +33,7 @@ pub(super) fn accept(
     if kubernetes.kubernetes_namespace.is_empty() {
         cluster_name.clone_into(&mut kubernetes.kubernetes_namespace);
     }
-    names::NAMESPACE.require(&kubernetes.kubernetes_namespace, &mut problems);
+    hearth_aip::names::NAMESPACE.require(&kubernetes.kubernetes_namespace, &mut problems);
     match &kubernetes.config {
         Some(Config::GkeClusterConfig(gke)) => check_pools(gke, &mut problems),
         None => problems.check(Err("virtualClusterConfig must have kubernetesClusterConfig.gkeClusterConfig".into())),

@@ -58,7 +58,7 @@ pub fn accept(
     let spark = crate::image::spark_of_runtime(version);
 
     let location = InstanceName::parse_child(name, APPLICATIONS)?.0.location;
-    let bucket = location.bucket("staging");
+    let bucket = crate::names::default_bucket(&location, "staging");
     public.output_uri = format!("gs://{bucket}/google-cloud-dataproc-metainfo/{uid}/jobs/gdc-{uid}/driveroutput");
     (public.name, public.uid, public.create_time) = (name.to_owned(), uid.to_owned(), time::stamp(now));
 

@@ -60,7 +60,7 @@ pub fn count(field: &str, entries: usize) -> std::result::Result<(), String> {
 /// Kubernetes' rule for a namespace. Ids follow it too: gcloud's own can start with a digit.
 pub(super) fn dns_label(field: &str, text: &str) -> std::result::Result<(), String> {
     length(field, text, MAX_DNS_LABEL)?;
-    if names::NAMESPACE.check(text).is_ok() {
+    if hearth_aip::names::NAMESPACE.check(text).is_ok() {
         return Ok(());
     }
     Err(format!("{field} '{text}' must be 1 to {MAX_DNS_LABEL} lower-case letters, digits and inner hyphens"))

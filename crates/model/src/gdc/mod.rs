@@ -5,12 +5,14 @@ mod checks;
 pub mod environment;
 pub mod instance;
 mod name;
+mod record;
 
 pub use application::Application;
 pub use checks::count as check_count;
 pub use environment::Environment;
 pub use instance::Instance;
 pub use name::{APPLICATIONS, ENVIRONMENTS, InstanceName};
+pub use record::DELETING;
 
 /// Where an application runs when neither it nor its environment names a namespace.
 pub const DEFAULT_NAMESPACE: &str = "default";

@@ -2,10 +2,10 @@
 
 use std::fmt;
 
+use hearth_aip::location::Location;
 use hearth_aip::{Error, Result};
 
 use super::checks::dns_label;
-use crate::location::Location;
 
 const INSTANCES: &str = "serviceInstances";
 pub const ENVIRONMENTS: &str = "applicationEnvironments";

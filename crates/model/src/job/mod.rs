@@ -2,23 +2,24 @@
 
 mod plan;
 mod queue;
+mod record;
 mod retry;
 mod spec;
 mod yarn;
 
 use std::time::SystemTime;
 
+use hearth_aip::location::Location;
 use hearth_aip::{Error, Result};
 pub use hearth_api::dataproc::job_status::State;
 use hearth_api::dataproc::{self, JobStatus};
 use serde::{Deserialize, Serialize};
 
 pub use plan::Seen;
-pub use queue::{CONCURRENCY_PROPERTY, Occupancy, runs_one_at_a_time};
+pub use queue::{Occupancy, runs_one_at_a_time};
 pub use spec::{check_common_fields, place_on};
 pub use yarn::ReportedApplication;
 
-use crate::location::Location;
 use crate::run::Placement;
 use crate::time;
 use crate::unit::with_wait;

@@ -1,8 +1,6 @@
 //! Whether a driver may start now.
 
-use crate::cluster::{Cluster, Role};
-
-pub const CONCURRENCY_PROPERTY: &str = "dataproc:dataproc.scheduler.max-concurrent-jobs";
+use crate::cluster::{CONCURRENCY_PROPERTY, Cluster, Role};
 
 /// The drivers that have been let in and have not ended.
 #[derive(Clone, Copy, Debug, Default)]

@@ -3,6 +3,7 @@
 mod field_path;
 mod parameters;
 mod plan;
+mod record;
 mod regexes;
 mod template;
 

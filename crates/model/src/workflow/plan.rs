@@ -4,6 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::SystemTime;
 
+use hearth_aip::location::Location;
 use hearth_aip::{Code, Error, Result};
 use hearth_api::dataproc::workflow_metadata::State;
 use hearth_api::dataproc::workflow_node::NodeState;
@@ -15,7 +16,6 @@ use hearth_api::dataproc::{
 use serde::{Deserialize, Serialize};
 
 use super::template::{placement, step_job};
-use crate::location::Location;
 use crate::{names, time};
 
 #[derive(Clone, Debug, Default, PartialEq)]

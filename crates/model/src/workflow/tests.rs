@@ -2,13 +2,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, UNIX_EPOCH};
 
 use hearth_aip::Code;
+use hearth_aip::location::Location;
 use hearth_api::dataproc::{ClusterOperation, WorkflowTemplate};
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::field_path::FieldPath;
 use super::*;
-use crate::location::Location;
 
 fn step(id: &str, after: &[String]) -> Value {
     json!({"stepId": id, "prerequisiteStepIds": after,

@@ -2,12 +2,12 @@
 
 use std::time::SystemTime;
 
+use hearth_aip::location::Location;
 use hearth_aip::{Result, json};
 use hearth_api::dataproc::{AutoscalingPolicy, WorkflowTemplate};
 use hearth_api::gdc::{ApplicationEnvironment, ServiceInstance, SparkApplication};
 use hearth_api::multicloud::AzureNodePool;
 use hearth_engines::{ToWorkload, accept_cluster, check_job};
-use hearth_model::location::Location;
 use hearth_model::{autoscaling, azure, batch, fields, names, workflow};
 use hearth_storage::Storage;
 use serde_json::Value;
