@@ -166,6 +166,8 @@ async fn shim_waits_out_a_lack_of_descriptors() {
     runtime.ensure(ID, &UnitSpec { start: Start::OnFirstConnection { port: 0 }, ..script("echo ran") }).await.unwrap();
     let (port, ample) = (port(&runtime).await, getrlimit(Resource::Nofile));
     let shim = fs::read_to_string(runtime.work_dir(ID).with_file_name("started.json")).unwrap();
+    // Until it waits for a caller, it may have its folder open to sync its report.
+    poll_until(|| fs::read_to_string(format!("/proc/{shim}/status")).unwrap().contains("S (sleeping)")).await;
     let mut free = (0u64..).filter(|number| fs::read_link(format!("/proc/{shim}/fd/{number}")).is_err());
     // Two are left, and a start needs three.
     let (scarce, shim) = (Rlimit { current: free.nth(2), ..ample }, Pid::from_raw(shim.parse().unwrap()));
