@@ -5,6 +5,7 @@ use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
 #[derive(Args)]
+#[group(skip)]
 pub struct Options {
     /// How much a server logs: off, error, warn, info, debug or trace, and a level for any module, as in warn,hearth_gateway=debug
     #[arg(long, global = true, env = "HEARTH_LOG", value_name = "LEVEL", default_value = "warn", value_parser = parse)]
