@@ -135,15 +135,10 @@ fn is_zero(value: &Value, shape: &Shape) -> bool {
     match (value, shape) {
         (Value::Null, _) => true,
         (_, Shape::Liveness) => false,
-        (_, Shape::Integer | Shape::Number) => number(value) == Some(0.0),
+        (_, Shape::Integer | Shape::Number) => tree::number(value) == Some(0.0),
         (Value::String(word), Shape::Choice(_)) => word.ends_with("UNSPECIFIED"),
         _ => *value == false || *value == "" || value.as_array().is_some_and(Vec::is_empty),
     }
-}
-
-/// JSON has a 64-bit number as text.
-pub(super) fn number(value: &Value) -> Option<f64> {
-    value.as_f64().or_else(|| value.as_str()?.trim_end_matches('s').parse().ok())
 }
 
 fn is_same(shape: &Shape, same: Same, wanted: &Value, live: &Value) -> bool {
@@ -151,9 +146,9 @@ fn is_same(shape: &Shape, same: Same, wanted: &Value, live: &Value) -> bool {
     let words = |list| tree::items(list).iter().filter_map(Value::as_str).map(str::to_lowercase);
     let is_subset = |some, all| words(some).all(|word| words(all).any(|other| other == word));
     match (shape, same) {
-        (Shape::Integer | Shape::Duration | Shape::Seconds, _) => number(wanted) == number(live),
+        (Shape::Integer | Shape::Duration | Shape::Seconds, _) => tree::number(wanted) == tree::number(live),
         // Some fields hold 32 bits.
-        (Shape::Number, _) => number(wanted).map(|it| it as f32) == number(live).map(|it| it as f32),
+        (Shape::Number, _) => tree::number(wanted).map(|it| it as f32) == tree::number(live).map(|it| it as f32),
         (Shape::Time, _) => wanted_text.parse::<jiff::Timestamp>().ok() == live_text.parse().ok(),
         (_, Same::Exactly) => wanted == live,
         (_, Same::WithoutCase) => wanted_text.eq_ignore_ascii_case(live_text),

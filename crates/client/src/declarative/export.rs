@@ -3,7 +3,6 @@
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use super::diff::number;
 use super::kinds::is_among;
 use super::kinds::schema::{Role, Shape};
 use super::{Error, Id, Result, ownership, tree};
@@ -132,7 +131,7 @@ pub(super) fn encode(shape: &Shape, value: &Value, view: View) -> Value {
             unless_empty(map)
         }
         (Shape::Integer | Shape::Seconds, Value::String(_)) => {
-            number(value).filter(|it| it.fract() == 0.0).map_or_else(|| value.clone(), |it| (it as i64).into())
+            tree::number(value).filter(|it| it.fract() == 0.0).map_or_else(|| value.clone(), |it| (it as i64).into())
         }
         (Shape::Liveness, _) => if *value == true { "LIVE" } else { "ARCHIVED" }.into(),
         _ => value.clone(),

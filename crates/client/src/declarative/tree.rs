@@ -60,3 +60,17 @@ pub(super) fn underlay(tree: &mut Value, under: &Value, live: Option<&Value>) {
         _ => {}
     }
 }
+
+/// JSON has a 64-bit number as text.
+pub(super) fn number(value: &Value) -> Option<f64> {
+    value.as_f64().or_else(|| value.as_str()?.trim_end_matches('s').parse().ok())
+}
+
+/// Puts `collection` before a bare name.
+pub(super) fn expand_name(body: &mut Value, path: &str, collection: &str) {
+    let name = text(body, path);
+    if !name.is_empty() && !name.contains('/') {
+        let long = format!("{collection}/{name}");
+        set(body, path, long.into());
+    }
+}

@@ -1,8 +1,8 @@
 //! Crossplane's kinds for Kubernetes on Azure.
 
 use super::Type::{AlsoObserved, Api, Observed, Text};
-use super::dataproc::expand_name;
 use super::{Create, Kind, Link, PLAIN, Reference, Referent, Row, STATELESS, Same, States, Update};
+use crate::declarative::tree;
 
 const ROWS: &[Row] = &[
     Row("AzureClient AzureCluster AzureNodePool", "location", "$location", Text),
@@ -62,8 +62,8 @@ pub const CLUSTER: Kind = Kind {
     spellings: &[&[("AzureCluster", "azureClient", Same::Link)]],
     links: &[Link { path: "azureClient", kind: &CLIENT, holds: true }],
     expand: |body, id| {
-        expand_name(body, "fleet.project", "projects");
-        expand_name(body, "azureClient", &CLIENT.collection_in(id.scope(), None));
+        tree::expand_name(body, "fleet.project", "projects");
+        tree::expand_name(body, "azureClient", &CLIENT.collection_in(id.scope(), None));
     },
     ..AZURE
 };

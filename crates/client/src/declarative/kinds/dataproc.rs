@@ -237,16 +237,7 @@ fn expand_config(body: &mut Value, config: &str, id: &Id) {
     if let Value::Array(given) = tree::take(body, &scopes) {
         tree::set(body, &scopes, given.iter().filter_map(Value::as_str).map(scope_url).collect());
     }
-    expand_name(body, &format!("{config}.autoscalingConfig.policyUri"), &POLICY.collection_in(id.scope(), None));
-}
-
-/// Puts `collection` before a bare name.
-pub(super) fn expand_name(body: &mut Value, path: &str, collection: &str) {
-    let name = tree::text(body, path);
-    if !name.is_empty() && !name.contains('/') {
-        let long = format!("{collection}/{name}");
-        tree::set(body, path, long.into());
-    }
+    tree::expand_name(body, &format!("{config}.autoscalingConfig.policyUri"), &POLICY.collection_in(id.scope(), None));
 }
 
 /// gcloud's aliases, most of which are the URL's last part.
