@@ -12,10 +12,10 @@ def pytest_collection():
 
 
 def pytest_collection_modifyitems(items):
-    """The README's first command goes first, so that on a new machine it meets an empty cache. The longest files come
-    next, so that both workers end together."""
-    first = ["run", "kubernetes", "hive_pig", "hadoop", "terraform", "gcloud", "images", "web", "trino", "spectrum"]
-    first = [f"test_{name}" for name in [*first, "initialization", "azure", "warm", "console", "buckets", "servers"]]
+    """The longest files go first, so that the workers end together."""
+    longest = "run kubernetes hive_pig hadoop images warm web copies terraform trino spectrum console gcloud"
+    longer = "initialization surroundings azure python_client airflow formats unpacking declared_fields faults tutorial"
+    first = [f"test_{name}" for name in f"{longest} {longer}".split()]
     items.sort(key=lambda item: [*first, item.path.stem].index(item.path.stem))
 
 

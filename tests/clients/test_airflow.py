@@ -27,7 +27,7 @@ def airflow(server, tmp_path_factory):
     return airflow
 
 
-@pytest.mark.parametrize("dag", ["plain", "deferrable"])
+@pytest.mark.parametrize("dag", [pytest.param("plain", marks=pytest.mark.matrix), "deferrable"])
 def test_a_dag_runs_a_job_a_workflow_and_a_batch(server, airflow, dag):
     log = airflow("dags", "test", dag)
 

@@ -9,6 +9,8 @@ import yaml
 from ..support.harness import JOBS, SPARK_PI, processes_of
 from ..support.scenario import SQUARES, TOTAL, check_pi, check_two_tables, two_tables
 
+pytestmark = pytest.mark.ordinary_user
+
 
 def cluster(server, name, flags):
     server.gcloud(f"dataproc clusters create {name} {flags}")

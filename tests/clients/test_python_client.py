@@ -14,6 +14,10 @@ from ..support.harness import JOBS, REGION, SINGLE_NODE, SPARK_PI, processes_of
 from ..support.scenario import SQUARES, TOTAL, check_pi, check_two_tables, two_tables
 
 WHERE = {"project_id": "local", "region": "us-central1"}
+# The server answers both transports with the same handlers.
+rest_in_matrix = pytest.mark.parametrize(
+    "clients", ["grpc", pytest.param("rest", marks=pytest.mark.matrix)], indirect=True
+)
 
 
 class Clients:
@@ -92,6 +96,7 @@ def test_a_failing_job_raises_its_cause(clients, one):
         clients.run(one, clients.script("fail.py"))
 
 
+@rest_in_matrix
 def test_cancel(clients, one, server):
     job = clients.jobs.submit_job(job=clients.job(one, clients.script("spin.py")), **WHERE)
     server.wait_for_output(job.reference.job_id, "spinning")
@@ -100,11 +105,13 @@ def test_cancel(clients, one, server):
     assert not processes_of(job.job_uuid)
 
 
+@pytest.mark.matrix
 def test_a_pandas_udf_runs_on_both_workers(clients, two):
     output = clients.run(two, clients.script("both_workers.py", f"gs://{clients.transport}/squares"))
     assert f"{SQUARES} on {two}-w-0 {two}-w-1" in output
 
 
+@rest_in_matrix
 def test_a_template_whose_parallel_steps_create_tables(clients, two, server):
     template = json.dumps({"id": f"{clients.transport}-tables", **two_tables(two, clients.transport)})
     stored = clients.templates.create_workflow_template(

@@ -8,6 +8,8 @@ import pytest
 
 from ..support.harness import HEARTH, OUTSIDE, REGION, SINGLE_NODE, Server, processes_of, run, wait_for
 
+pytestmark = pytest.mark.ordinary_user
+
 
 def down(data_dir):
     return run([HEARTH, "down", "--data-dir", data_dir], OUTSIDE).stderr

@@ -14,6 +14,8 @@ import pytest
 
 from ..support.harness import HEARTH, JOBS, OUTSIDE, REGION, SINGLE_NODE, Server, processes_of, run, wait_for
 
+pytestmark = pytest.mark.ordinary_user
+
 
 class Run:
     """A run of two steps, whose first waits until it is let through."""

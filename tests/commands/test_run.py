@@ -26,6 +26,8 @@ from ..support.harness import (
     wait_for,
 )
 
+pytestmark = pytest.mark.ordinary_user
+
 EXAMPLE = ROOT / "examples/colours"
 
 

@@ -4,7 +4,11 @@ import re
 import signal
 import subprocess
 
+import pytest
+
 from ..support.harness import HEARTH, OUTSIDE, REGION, SINGLE_NODE, processes_of, run, wait_for
+
+pytestmark = pytest.mark.ordinary_user
 
 
 def test_status_logs_and_down(own_server, tmp_path):

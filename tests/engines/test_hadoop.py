@@ -175,6 +175,7 @@ def test_files_outlast_a_kill_a_stop_and_a_worker_that_left_meanwhile(server, cl
     assert not running(cluster, "hearth.Yarn")
 
 
+@pytest.mark.matrix
 def test_a_template_generates_and_sorts_rows(server, cluster, tmp_path):
     def step(name, after, *args):
         job = {"mainJarFileUri": EXAMPLES, "args": args, "properties": {UBER: "true", "mapreduce.map.memory.mb": "256"}}

@@ -200,7 +200,12 @@ def test_broken_pig_jobs_end_with_pigs_message(server, cluster, udf_jar):
     "job",
     [
         queries("hive", "SELECT TRANSFORM (id) USING 'sleep 86399' FROM sales", properties=HIVE_ON_YARN),
-        queries("pig", "s = STREAM (LOAD 'gs://tests/sales') THROUGH `sleep 86399`", "DUMP s", properties=PIG_ON_YARN),
+        pytest.param(
+            queries(
+                "pig", "s = STREAM (LOAD 'gs://tests/sales') THROUGH `sleep 86399`", "DUMP s", properties=PIG_ON_YARN
+            ),
+            marks=pytest.mark.matrix,
+        ),
     ],
     ids=["hive", "pig"],
 )

@@ -8,17 +8,11 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from ..support.harness import HEARTH, JOBS, OUTSIDE, processes_of, run, wait_for
+from ..support.harness import HEARTH, JOBS, OUTSIDE, QUICK, processes_of, run, wait_for
 from ..support.maven import write_tiny_package
 
 pytestmark = pytest.mark.full
 
-# Short jobs gain nothing from the optimising compiler, or from many small tasks.
-QUICK = {
-    "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1",
-    "spark.executor.extraJavaOptions": "-XX:TieredStopAtLevel=1",
-    "spark.sql.shuffle.partitions": "2",
-}
 ONE_EXECUTOR = {"spark.dynamicAllocation.maxExecutors": "1"}
 
 
@@ -87,6 +81,7 @@ def test_a_cancel_ends_r(server, default):
     wait_for(lambda: not processes_of("wait.R"), "R to end", seconds=30)
 
 
+@pytest.mark.matrix
 def test_a_sparkr_batch_has_the_default_runtimes_scala(server):
     script = """library(SparkR)
         invisible(sparkR.session())

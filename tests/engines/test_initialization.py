@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from ..support.harness import REGION, SINGLE_NODE, Server, processes_of
+from ..support.harness import QUICK, REGION, SINGLE_NODE, Server, processes_of
 
 ACTIONS = Path(__file__).parent / "actions"
 WHEEL = "tiny-1.0-py3-none-any.whl"
@@ -53,8 +53,9 @@ def log(server, cluster, instance, index=0):
     return server.download(f"{folder}/{instance}/dataproc-initialization-script-{index}_output").decode()
 
 
-def look(server, cluster, *modules, **fields):
-    output = server.result(server.submit(cluster, server.script("engines/customized.py", *modules, **fields)))
+def look(server, cluster, *modules, properties=None):
+    job = server.script("engines/customized.py", *modules, properties=QUICK | (properties or {}))
+    output = server.result(server.submit(cluster, job))
     return json.loads(output.split("seen: ")[1].splitlines()[0]), output
 
 

@@ -356,7 +356,7 @@ def with_spares(tmp_path):
         yield server
 
 
-@pytest.mark.parametrize("image", ["2.2", pytest.param("3.0", marks=pytest.mark.full)])
+@pytest.mark.parametrize("image", ["2.2", pytest.param("3.0", marks=pytest.mark.matrix)])
 def test_tasks_find_nothing_of_the_last_job_in_their_executors(with_spares, image):
     properties = {
         "spark-env:FINDINGS": str(with_spares.folder),
@@ -410,7 +410,7 @@ def test_spark_pyspark_and_sql_with_warm_starts_off(server, always_cold):
     assert not alive(jvm_in(answer)) and not server.residents(always_cold)
 
 
-@pytest.mark.full
+@pytest.mark.matrix
 def test_sparkr_with_warm_starts_off(server, always_cold):
     code = 'library(SparkR)\ninvisible(sparkR.session())\ncat("rows", count(createDataFrame(faithful)), "\\n")\n'
     job = {"sparkRJob": {"mainRFileUri": server.upload("rows.R", code)}}

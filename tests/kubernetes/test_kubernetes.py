@@ -177,6 +177,7 @@ def test_a_virtual_cluster_runs_a_selector_workflow_on_its_pool(edge):
     server.delete_cluster("virtual")
 
 
+@pytest.mark.matrix
 def test_jar_and_sql_applications(edge):
     server = edge.server
     # This version has the image's other build of Scala.
@@ -293,7 +294,7 @@ def team(edge, tmp_path_factory):
             yield servers, balancer, editor
 
 
-@pytest.mark.parametrize("fate", ["paused", "killed"])
+@pytest.mark.parametrize("fate", ["paused", pytest.param("killed", marks=pytest.mark.matrix)])
 def test_the_other_server_finishes_a_workflow_and_no_step_runs_twice(edge, team, fate):
     servers, balancer, editor = team
     other, first = sorted(servers, key=lambda server: server_id(server) == leader(server))

@@ -10,7 +10,18 @@ import pytest
 
 from ..support import postgres
 from ..support.azure import CLUSTER, PARENT, SPEC, Kubernetes, wait_for_state
-from ..support.harness import HEARTH, OUTSIDE, REGION, SINGLE_NODE, Server, end_units, processes_of, run, wait_for
+from ..support.harness import (
+    HEARTH,
+    OUTSIDE,
+    QUICK,
+    REGION,
+    SINGLE_NODE,
+    Server,
+    end_units,
+    processes_of,
+    run,
+    wait_for,
+)
 from ..support.kubeconfig import write_kubeconfig
 from ..support.metastore import SHARING, sql
 
@@ -31,8 +42,9 @@ DELTA = {
 }
 
 
-def answers(server, cluster, *statements, **fields):
-    output = server.result(server.submit(cluster, server.script("statements.py", *statements, **fields)))
+def answers(server, cluster, *statements, properties=None):
+    job = server.script("statements.py", *statements, properties=QUICK | (properties or {}))
+    output = server.result(server.submit(cluster, job))
     return json.loads(output.split("answers: ")[1].splitlines()[0])
 
 

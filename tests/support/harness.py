@@ -32,6 +32,12 @@ SPARK_PI = {
     "args": ["4"],
 }
 COLD = {"spark.dataproc.hearth.warm": "false"}
+# Short jobs gain nothing from the optimising compiler, or from many small tasks. These options make a job cold.
+QUICK = {
+    "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1",
+    "spark.executor.extraJavaOptions": "-XX:TieredStopAtLevel=1",
+    "spark.sql.shuffle.partitions": "2",
+}
 # Nothing listens on port 1, so a client's call to any other host fails at once, on this machine.
 NO_WAY_OUT = {
     **dict.fromkeys(["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"], "http://127.0.0.1:1"),
@@ -50,11 +56,15 @@ DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 def wait_for(condition, what, seconds=300):
+    """A look that costs much is repeated less often, since it takes its time from the work that it waits for."""
     deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.1)
-    return result
+    while True:
+        began = time.monotonic()
+        if result := condition():
+            return result
+        now = time.monotonic()
+        assert now < deadline, f"gave up waiting for {what}"
+        time.sleep(min(0.1 + 10 * (now - began), 0.5))
 
 
 def run(command, env, check=True, **options):

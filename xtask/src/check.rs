@@ -6,10 +6,10 @@ use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use crate::clients::{self, Clients};
-use crate::{run, workspace_root};
+use crate::{ordinary_user, run, workspace_root};
 
 /// Its name, and its folder under the target folder.
 type Profile = (&'static str, &'static str);
@@ -28,27 +28,55 @@ pub fn lint() -> Result<()> {
 }
 
 /// With `pytest_args`, only the end-to-end tests that they select are run.
-pub fn test(full: bool, pytest_args: &[String]) -> Result<()> {
+pub fn test(full: bool, as_ordinary_user: bool, pytest_args: &[String]) -> Result<()> {
     let clients = clients::install()?;
     if pytest_args.is_empty() {
+        build_and_install(full)?;
         // The tests need PostgreSQL on their path. The build must not find the clients' programs on its own.
         let runner =
             format!("target.'cfg(all())'.runner = {:?}", ["env", &format!("PATH={}", path(&clients)?.display())]);
         run(cargo().args(["test", "--locked", "--workspace", "--config", &runner]))?;
         crate::java::test()?;
     }
-    let mut pytest = with_hearth(&clients)?;
-    pytest.arg("pytest");
-    if pytest_args.is_empty() {
-        // A test spends half of its time waiting on one core or none. The tests of a file share clusters.
-        pytest.args(["--numprocesses=2", "--dist=loadfile", "--no-loadscope-reorder"]);
-    }
+    let marks = if full { "not matrix" } else { "not matrix and not full" };
+    let own = if as_ordinary_user { format!("{marks} and not ordinary_user") } else { marks.to_owned() };
+    let mut tests = pytest(&clients, &own, pytest_args)?;
     if full {
-        pytest.env("TEST_AIRFLOW", clients::install_airflow()?);
-    } else {
-        pytest.args(["-m", "not full"]);
+        tests.env("TEST_AIRFLOW", clients::install_airflow()?);
     }
-    run(pytest.args(pytest_args))
+    run(&mut tests)?;
+    // These come last, when the clients have the bytecode that this user could not write.
+    if as_ordinary_user {
+        let mut tests = pytest(&clients, &format!("{marks} and ordinary_user"), pytest_args)?;
+        ordinary_user::run_tests(&mut tests, &binary(DEBUG))?;
+    }
+    Ok(())
+}
+
+/// The further cases of the end-to-end tests, which `test` leaves out.
+pub fn matrix(pytest_args: &[String]) -> Result<()> {
+    run(pytest(&clients::install()?, "matrix", pytest_args)?.env("TEST_AIRFLOW", clients::install_airflow()?))
+}
+
+/// Side by side, since neither keeps two cores busy throughout.
+fn build_and_install(full: bool) -> Result<()> {
+    let mut build = cargo().args(["build", "--locked", "--workspace", "--all-targets"]).spawn()?;
+    let mut installed = clients::install_engines(full);
+    if full {
+        installed = installed.and_then(|()| clients::install_airflow().map(drop));
+    }
+    ensure!(build.wait()?.success(), "the build failed");
+    installed
+}
+
+fn pytest(clients: &Clients, marks: &str, args: &[String]) -> Result<Command> {
+    let mut pytest = with_hearth(clients)?;
+    pytest.args(["pytest", "-m", marks]).args(args);
+    if args.is_empty() {
+        // A test spends half of its time waiting on one core or none. The tests of a file share clusters.
+        pytest.args(["--numprocesses=3", "--dist=loadfile", "--no-loadscope-reorder"]);
+    }
+    Ok(pytest)
 }
 
 /// Gives every file of a corpus to gcloud or to `hearth apply`, and compares the outcome with the corpus's index.
@@ -123,6 +151,8 @@ fn python(clients: &Clients) -> Result<Command> {
     let mut python = Command::new(&clients.python);
     python
         .arg("-m")
+        // The clients are installed without bytecode, and would compile their sources at each of their many starts.
+        .env_remove("PYTHONDONTWRITEBYTECODE")
         .env("PATH", path(clients)?)
         .env("TEST_TERRAFORM_PLUGINS", &clients.terraform_plugins)
         .current_dir(workspace_root());
@@ -133,10 +163,14 @@ fn with_hearth(clients: &Clients) -> Result<Command> {
     with_build(clients, DEBUG)
 }
 
-fn with_build(clients: &Clients, (profile, folder): Profile) -> Result<Command> {
-    run(cargo().args(["build", "--locked", "--workspace", "--profile", profile]))?;
-    let target = env::var_os("CARGO_TARGET_DIR").map_or_else(|| PathBuf::from("target"), PathBuf::from);
+fn with_build(clients: &Clients, profile: Profile) -> Result<Command> {
+    run(cargo().args(["build", "--locked", "--workspace", "--profile", profile.0]))?;
     let mut python = python(clients)?;
-    python.env("TEST_HEARTH", workspace_root().join(target).join(folder).join("hearth"));
+    python.env("TEST_HEARTH", binary(profile));
     Ok(python)
+}
+
+fn binary((_, folder): Profile) -> PathBuf {
+    let target = env::var_os("CARGO_TARGET_DIR").map_or_else(|| PathBuf::from("target"), PathBuf::from);
+    workspace_root().join(target).join(folder).join("hearth")
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::{env, fs};
 
 use anyhow::{Context, Result};
-use hearth_images::{Bars, Cache, default_folder, platform};
+use hearth_images::{Addon, Bars, Cache, Engine, default_folder, platform};
 
 #[derive(Debug)]
 pub struct Clients {
@@ -57,6 +57,20 @@ pub fn program(prefix: &Path, name: &str) -> Result<Command> {
     command.env("PATH", env::join_paths([bin].into_iter().chain(env::split_paths(&inherited)))?);
     command.env("CONDA_PREFIX", prefix);
     Ok(command)
+}
+
+/// The engines that most tests use, with their class-data archives. A server makes those only in idle time, which a
+/// test run does not leave, and every JVM starts more slowly meanwhile. The other engines install on first use.
+#[tokio::main(flavor = "current_thread")]
+pub async fn install_engines(full: bool) -> Result<()> {
+    let (cache, progress) = (cache()?, Arc::new(Bars::default()));
+    cache.ensure(Engine::Spark35, progress.clone()).await?;
+    if full {
+        for addon in [Addon::Hadoop, Addon::Trino] {
+            cache.ensure_addon(Engine::Spark35, addon, progress.clone()).await?;
+        }
+    }
+    Ok(cache.ensure_archives(Engine::Spark35, progress).await?)
 }
 
 fn cache() -> Result<Cache> {

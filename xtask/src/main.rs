@@ -8,6 +8,7 @@ mod generate;
 mod java;
 mod javascript;
 mod lock;
+mod ordinary_user;
 mod simulate;
 mod sources;
 
@@ -26,7 +27,16 @@ enum Task {
         /// Add the tests that may need root, long downloads or heavy clients
         #[arg(long)]
         full: bool,
+        /// For root: run the tests marked `ordinary_user` as nobody, who must be able to read HEARTH_CACHE_DIR
+        #[arg(long, conflicts_with = "pytest_args")]
+        ordinary_user: bool,
         /// Run only end-to-end tests, with these arguments for pytest
+        #[arg(last = true)]
+        pytest_args: Vec<String>,
+    },
+    /// Run the further cases of the end-to-end tests, which `test --full` leaves out
+    Matrix {
+        /// Arguments for pytest
         #[arg(last = true)]
         pytest_args: Vec<String>,
     },
@@ -109,7 +119,8 @@ enum Task {
 
 fn main() -> Result<()> {
     match Task::parse() {
-        Task::Test { full, pytest_args } => check::test(full, &pytest_args),
+        Task::Test { full, ordinary_user, pytest_args } => check::test(full, ordinary_user, &pytest_args),
+        Task::Matrix { pytest_args } => check::matrix(&pytest_args),
         Task::Lint => check::lint(),
         Task::Corpus { folder } => check::corpus(&folder),
         Task::Bench { names, runs, scale, cold, debug } => check::bench(&names, runs, scale, cold, debug),
