@@ -26,11 +26,11 @@ mod declarative {
     mod ownership;
     mod tree;
 
-    use error::suggestion;
     pub use error::{Error, Position, Remark, Result};
+    use hearth_aip::spelling::suggestion;
     pub use id::{Id, Scope};
     pub use kinds::Kind;
     pub use manifests::{Manifest, Manifests};
 }
 
-use hearth_aip::{Error, Result};
+use hearth_aip::error;

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 
-use crate::Result;
+use crate::error::Result;
 
 pub trait Source {
     async fn chunk(&mut self) -> Result<Option<Bytes>>;

@@ -5,8 +5,8 @@ use bytes::Bytes;
 use futures::FutureExt;
 use http::HeaderMap;
 
-use crate::Result;
 use crate::backend::stream::{Incoming, Source};
+use crate::error::Result;
 use crate::multipart::Multipart;
 
 pub fn parse(content_type: &str, body: &[u8], chunk_bytes: usize) -> Result<Vec<(HeaderMap, Vec<u8>)>> {
