@@ -131,13 +131,16 @@ impl Gateway {
         let (started, verb, uri) = (Instant::now(), request.method().clone(), request.uri().clone());
         let mount = self.mount_for(&request);
         let (area, response) = self.route(peer, (uri.path(), mount), request).await;
+        let path = mount.map_or(uri.path(), |mount| mount.path_for_log(uri.path()));
         if let Some(error) = response.extensions().get::<Error>() {
-            let path = mount.map_or(uri.path(), |mount| mount.path_for_log(uri.path()));
             log::failure(format_args!("{verb} {path}"), error);
         }
         traffic::record_request(area, &verb, response.status(), started);
         // Over HTTP/2 nothing else would drop the body of an error.
-        if verb == Method::HEAD { response.map(|_| Body::empty()) } else { response }
+        if verb == Method::HEAD {
+            return response.map(|_| Body::empty());
+        }
+        response.map(|body| log::failure_of_body(|| format!("{verb} {path}"), body))
     }
 
     /// The response, after the name of the part of the server that gave it.

@@ -73,12 +73,11 @@ impl Endpoint for Routes {
             }
             ctx => ctx?,
         };
-        let access = access(ctx.caller());
+        let access = access(ctx.caller(), ctx.workload_role());
         let otherwise = may_be_another_api(&request).then(|| unserved(request.method().as_str(), request.uri().path()));
         let response = if request.method().is_safe() {
             self.0.handle(access, request).await
         } else {
-            let ctx = ctx.audited("storage", request.uri().path());
             let response = self.0.on(ctx.store().clone()).handle(access, request).await;
             if response.status() == StatusCode::FORBIDDEN && *ctx.caller() != Caller::Anonymous {
                 ctx.note_refusal().await;
@@ -92,9 +91,13 @@ impl Endpoint for Routes {
     }
 }
 
-fn access(caller: &Caller) -> Access {
+fn access(caller: &Caller, workload_role: Option<Role>) -> Access {
     match caller {
-        Caller::Workload { project, .. } => Access::Project(project.clone()),
+        Caller::Workload { project, .. } if workload_role >= Some(Role::Editor) => Access::Project(project.clone()),
+        Caller::Workload { project, .. } => Access::Projects {
+            read: workload_role.iter().map(|_| project.clone()).collect(),
+            write: Default::default(),
+        },
         Caller::User(user) if !user.server_admin => {
             let having =
                 |least| user.roles.iter().filter(|(_, role)| **role >= least).map(|(it, _)| it.clone()).collect();

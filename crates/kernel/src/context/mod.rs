@@ -1,7 +1,7 @@
 //! What a handler or a pass may touch, and as whom.
 //!
-//! A [`Context`] is the part that they share. A service gets one only inside a [`RequestContext`], which has a caller
-//! and audits what it commits, or a [`PassContext`], whose commits fail once its lease is lost.
+//! A [`RequestContext`] has a caller, and a [`PassContext`] a lease without which its commits fail. A [`Context`] is the
+//! part that they share, which has records and no more. A service cannot make any of them.
 
 mod pass;
 mod records;

@@ -61,6 +61,10 @@ impl<S> RequestContext<S> {
         &self.caller
     }
 
+    pub fn workload_role(&self) -> Option<Role> {
+        self.workload_role
+    }
+
     pub fn caller_name(&self) -> &str {
         audit::name_of(&self.caller)
     }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use futures::FutureExt;
 use futures::future::{BoxFuture, join_all, pending};
-use hearth_aip::{Error, Result};
+use hearth_aip::{Code, Error, Result};
 use hearth_store::{Document, Key};
 use tokio::task::JoinSet;
 use tracing::Instrument;
@@ -151,6 +151,7 @@ impl Scheduler {
             return;
         }
         match is_new {
+            true if error.code == Code::Internal => tracing::error!("{error}; trying again"),
             true => tracing::warn!("{error}; trying again"),
             false => tracing::debug!("{error}; trying again"),
         }

@@ -29,11 +29,13 @@ pub trait Endpoint<S = ()>: Send + Sync + 'static {
     async fn handle(&self, authorizer: Authorizer<S>, request: Request<Body>) -> Result<Response<Body>>;
 }
 
-/// An endpoint's only way to a context, so it has to say whom it serves.
+/// An endpoint's only way to a context, so it has to say whom it serves. Unless the request is a read, what it commits
+/// goes into the audit log, under its service's name and its path.
 pub struct Authorizer<S = ()> {
     ctx: Context,
     caller: Result<Caller>,
     workload_role: Option<Role>,
+    audited_as: Option<(&'static str, String)>,
     state: S,
 }
 
@@ -65,7 +67,8 @@ impl<S: Clone> Authorizer<S> {
     }
 
     fn context_for(&self, caller: Caller) -> RequestContext<S> {
-        RequestContext::new(&self.ctx, caller, self.workload_role, self.state.clone())
+        let ctx = RequestContext::new(&self.ctx, caller, self.workload_role, self.state.clone());
+        self.audited_as.iter().fold(ctx, |ctx, (service, path)| ctx.audited(service, path))
     }
 }
 
@@ -116,7 +119,9 @@ impl<E: Endpoint<S>, S: Clone + Send + Sync> Mount for Mounted<E, S> {
 
     async fn handle(&self, caller: Result<Caller>, request: Request<Body>) -> Response<Body> {
         let (ctx, state) = (self.ctx.clone(), self.state.clone());
-        let authorizer = Authorizer { ctx, caller, workload_role: self.workload_role, state };
+        let audited_as = (!request.method().is_safe())
+            .then(|| (self.service, self.endpoint.path_for_log(request.uri().path()).to_owned()));
+        let authorizer = Authorizer { ctx, caller, workload_role: self.workload_role, audited_as, state };
         self.endpoint.handle(authorizer, request).await.unwrap_or_else(|error| error_response(&error))
     }
 }

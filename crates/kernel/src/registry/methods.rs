@@ -121,8 +121,7 @@ where
                         Ok(request)
                     }
                 });
-                let answer = handler(ctx.with_state(state), stream::iter([Ok(first)]).chain(rest).boxed()).await;
-                noting_refusal(&ctx, answer).await
+                handler(ctx.with_state(state), stream::iter([Ok(first)]).chain(rest).boxed()).await
             }
         });
     })

@@ -95,7 +95,8 @@ impl<S: Clone + Send + Sync + 'static> Registry<'_, S> {
         self.add_method(M::PATH, methods::json::<M, S, F>(self.state.clone(), handler))
     }
 
-    /// The caller's rights are checked on the first message, and on each later one that names a resource.
+    /// The caller's rights are checked on the first message, and on each later one that names a resource. The audit log
+    /// has the call under the first message's resource, with each document that it changes.
     pub fn streaming_method<M, F>(
         &mut self,
         _method: M,

@@ -106,7 +106,7 @@ async fn an_internal_error_is_logged_once_with_its_request_or_resource() {
     let expected = [
         format!("ERROR GET {task}: the handler is broken"),
         "ERROR /example.Tasks/GetEach: the handler is broken".to_owned(),
-        format!("WARN pass{{kind=task name={}}}: the pass is broken; trying again", name("p", BROKEN)),
+        format!("ERROR pass{{kind=task name={}}}: the pass is broken; trying again", name("p", BROKEN)),
     ];
     assert_eq!(log.lines(), expected);
 }
