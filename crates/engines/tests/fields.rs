@@ -54,7 +54,7 @@ fn every_request_field_has_a_class_and_the_table_has_no_others() {
 }
 
 #[test]
-fn the_compatibility_page_is_current() {
+fn the_fields_page_is_current() {
     let mut tables = String::new();
     let all = classes();
     let of_class = |wanted: fn(Class) -> Option<&'static str>| {
@@ -74,7 +74,7 @@ fn the_compatibility_page_is_current() {
             of_class(|class| if let Class::Warned(why) = class { Some(why) } else { None }),
         ),
         ("Recorded", false, of_class(|class| (class == Class::Recorded).then_some(""))),
-        ("Honoured", false, of_class(|class| (class == Class::Honoured).then_some(""))),
+        ("Honoured, with the exceptions above", false, of_class(|class| (class == Class::Honoured).then_some(""))),
     ] {
         let head =
             if why { "| Message | Fields | Because |\n|---|---|---|" } else { "| Message | Fields |\n|---|---|" };

@@ -27,7 +27,7 @@ use crate::status::short_id;
 pub const UNFINISHED: &str = "locks/down";
 const LOOK_EVERY: Duration = Duration::from_millis(100);
 /// For work to end and clusters to stop, and then again for the server to exit.
-const PATIENCE: Duration = Duration::from_secs(60);
+const STOP_TIMEOUT: Duration = Duration::from_secs(60);
 /// For a process to end by itself, and for `hearth run` to see that its workflow has.
 const GRACE: Duration = Duration::from_secs(10);
 
@@ -97,7 +97,7 @@ async fn stop_through_server(folders: &Folders) -> Result<bool> {
 
 async fn wind_down(client: &Client) -> Result<()> {
     let (started, mut told) = (Instant::now(), HashSet::new());
-    while started.elapsed() < PATIENCE {
+    while started.elapsed() < STOP_TIMEOUT {
         let left = answer(client.own_route(Method::POST, &["admin", "wind-down"])).await?;
         if items(&left["busy"]).next().is_none() {
             return Ok(());
@@ -122,7 +122,7 @@ async fn stop_server(folders: &Folders, client: &Client) -> Result<()> {
     say("Stopping the server");
     let asked = answer(client.own_route(Method::POST, &["admin", "exit"])).await;
     while folders.find_server(Duration::ZERO).await?.is_some() {
-        if started.elapsed() > PATIENCE {
+        if started.elapsed() > STOP_TIMEOUT {
             return asked.and(Err(anyhow::anyhow!("it is still running"))).context("could not stop the server");
         }
         sleep(LOOK_EVERY).await;
@@ -142,7 +142,7 @@ pub async fn stop_units(runtime: &LocalRuntime) -> Result<()> {
     }
     let started = Instant::now();
     while let Some(id) = runtime.live().await?.first() {
-        ensure!(started.elapsed() < PATIENCE, "the process of unit {id} will not end");
+        ensure!(started.elapsed() < STOP_TIMEOUT, "the process of unit {id} will not end");
         sleep(LOOK_EVERY).await;
     }
     Ok(())
