@@ -33,7 +33,8 @@ pub(crate) struct HadoopJobs;
 
 impl JobType for HadoopJobs {
     fn read(&self, job: &dataproc::Job) -> Result<Option<Workload>> {
-        let Some(TypeJob::HadoopJob(job)) = job.type_job.clone() else { return Ok(None) };
+        let Some(TypeJob::HadoopJob(job)) = &job.type_job else { return Ok(None) };
+        let job = job.clone();
         Ok(Some(Workload {
             args: job.args,
             jars: job.jar_file_uris,

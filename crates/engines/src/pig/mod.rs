@@ -29,7 +29,8 @@ pub(crate) struct PigJobs;
 
 impl JobType for PigJobs {
     fn read(&self, job: &dataproc::Job) -> Result<Option<Workload>> {
-        let Some(TypeJob::PigJob(job)) = job.type_job.clone() else { return Ok(None) };
+        let Some(TypeJob::PigJob(job)) = &job.type_job else { return Ok(None) };
+        let job = job.clone();
         Ok(Some(Workload {
             continue_on_failure: job.continue_on_failure,
             jars: job.jar_file_uris,
