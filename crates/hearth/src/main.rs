@@ -41,7 +41,7 @@ const EXAMPLES: &str = "Examples:
 
 /// Google Cloud Dataproc on your own machines
 #[derive(Parser)]
-#[command(name = "hearth", version, after_help = EXAMPLES)]
+#[command(name = "hearth", bin_name = "hearth", version, after_help = EXAMPLES)]
 struct Cli {
     #[command(flatten)]
     folders: folders::Options,
