@@ -44,13 +44,13 @@ pub fn test(full: bool, as_ordinary_user: bool, pytest_args: &[String]) -> Resul
     if full {
         tests.env("TEST_AIRFLOW", clients::install_airflow()?);
     }
-    run(&mut tests)?;
-    // These come last, when the clients have the bytecode that this user could not write.
-    if as_ordinary_user {
-        let mut tests = pytest(&clients, &format!("{marks} and ordinary_user"), pytest_args)?;
-        ordinary_user::run_tests(&mut tests, &binary(DEBUG))?;
+    if !as_ordinary_user {
+        return run(&mut tests);
     }
-    Ok(())
+    let mut theirs = with_hearth(&clients)?;
+    theirs.args(["pytest", "-m", &format!("{marks} and ordinary_user")]).args(pytest_args);
+    let theirs = ordinary_user::Tests::start(&mut theirs, &binary(DEBUG))?;
+    run(&mut tests).and(theirs.finish())
 }
 
 /// The further cases of the end-to-end tests, which `test` leaves out.
