@@ -7,15 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from ..support.gdc import EDGE, IDLE, INSTANCES, create_application, create_instance
+from ..support.gdc import EDGE, IDLE, create_application, create_instance, ended
 from ..support.harness import DIRECT, processes_of, wait_for
-from ..support.scenario import check_pi
-from ..support.tofu import cycle
-
-
-def ended(server, name):
-    states = ["SUCCEEDED", "FAILED", "CANCELLED"]
-    return wait_for(lambda: (now := server.call("GET", name))["state"] in states and now, name)
 
 
 def ids(resources):
@@ -174,36 +167,3 @@ def test_deleting_an_active_application_cancels_it_first(server, tmp_path):
     server.succeeded(operation)
     assert server.refusal("GET", application["name"])[0] == "NOT_FOUND"
     assert not processes_of(application["uid"])
-
-
-def check_instance(server, revision):
-    assert server.call("GET", f"{INSTANCES}/tf-instance")["labels"]["rev"] == f"r{revision}"
-
-
-def check_environment(server, revision):
-    environment = server.call("GET", f"{INSTANCES}/tf-env-instance/applicationEnvironments/tf-env")
-    properties = environment["sparkApplicationEnvironmentConfig"]["defaultProperties"]
-    assert (environment["displayName"], properties) == (f"env {revision}", {"spark.executor.memory": f"{revision}g"})
-
-
-def check_application(server, revision):
-    """New labels replace the application, so only the last one is waited for."""
-    name = f"{INSTANCES}/tf-app-instance/sparkApplications/tf-app"
-    assert server.call("GET", name)["labels"]["rev"] == f"r{revision}"
-    if revision == 2:
-        application = ended(server, name)
-        assert application["state"] == "SUCCEEDED", application
-        check_pi(server.stream(application["outputUri"]))
-
-
-CHECKS = {
-    "gdc_service_instance": check_instance,
-    "gdc_application_environment": check_environment,
-    "gdc_spark_application": check_application,
-}
-
-
-@pytest.mark.parametrize("name", CHECKS)
-def test_terraform(server, tmp_path, name):
-    cycle(server, tmp_path, name, CHECKS[name])
-    assert "tf-" not in str(server.call("GET", INSTANCES))

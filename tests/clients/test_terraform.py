@@ -2,12 +2,12 @@
 
 import hashlib
 import os
+import shutil
 
-import pytest
-
+from ..support.gdc import INSTANCES, ended
 from ..support.harness import REGION, ROOT, SPARK_PI, processes_of
 from ..support.scenario import check_pi
-from ..support.tofu import Tofu, cycle
+from ..support.tofu import Tofu
 
 WEST = "projects/local/locations/us-west1"
 
@@ -30,7 +30,7 @@ def check_virtual_cluster(server, revision):
 
 
 def check_job(server, revision):
-    (job,) = server.call("GET", f"{REGION}/jobs?clusterName=tf-job-cluster")["jobs"]
+    (job,) = server.call("GET", f"{REGION}/jobs?clusterName=tf-plain")["jobs"]
     check_pi(server.result(job["reference"]["jobId"]))
 
 
@@ -53,7 +53,7 @@ def check_policy(server, revision):
 
 
 def check_iam_member(server, revision):
-    policy = server.call("POST", f"{REGION}/clusters/tf-iam-cluster:getIamPolicy")
+    policy = server.call("POST", f"{REGION}/clusters/tf-plain:getIamPolicy")
     assert policy["bindings"] == [{"role": "roles/dataproc.viewer", "members": ["user:viewer@example.com"]}]
 
 
@@ -62,7 +62,7 @@ def check_bucket(server, revision):
 
 
 def check_object(server, revision):
-    assert server.download("gs://tf-object-bucket/jobs/main.py") == f"print({revision})\n".encode()
+    assert server.download("gs://tf-bucket/jobs/main.py") == f"print({revision})\n".encode()
 
 
 def check_azure_client(server, revision):
@@ -76,38 +76,68 @@ def check_azure_cluster(server, revision):
     assert any(f"kubernetes-1.3{2 + revision}" in program and "kube-apiserver" in program for program in programs)
 
 
-CHECKS = {
-    "azure_client": check_azure_client,
-    "azure_cluster": check_azure_cluster,
-    "autoscaling_policy": check_policy,
-    "batch": check_batch,
-    "cluster": check_cluster,
-    "cluster_iam_member": check_iam_member,
-    "cluster_virtual": check_virtual_cluster,
-    "job": check_job,
-    "storage_bucket": check_bucket,
-    "storage_object": check_object,
-    "workflow_template": check_template,
-}
+def check_azure_node_pool(server, revision):
+    pool = server.call("GET", f"{WEST}/azureClusters/tf-azure/azureNodePools/tf-pool")
+    assert (pool["state"], pool["autoscaling"]["maxNodeCount"]) == ("RUNNING", 2 + revision)
+    assert pool["version"].startswith(f"1.3{2 + revision}.")
 
 
-@pytest.mark.parametrize("name", CHECKS)
-def test_apply_plan_change_plan_destroy(server, tmp_path, name):
-    cycle(server, tmp_path, name, CHECKS[name])
-    collections = ["clusters", "workflowTemplates", "autoscalingPolicies"]
-    for path in [*(f"{REGION}/{collection}" for collection in collections), "/storage/v1/b?project=local"]:
+def check_gdc_instance(server, revision):
+    assert server.call("GET", f"{INSTANCES}/tf-instance")["labels"]["rev"] == f"r{revision}"
+
+
+def check_gdc_environment(server, revision):
+    environment = server.call("GET", f"{INSTANCES}/tf-plain/applicationEnvironments/tf-env")
+    properties = environment["sparkApplicationEnvironmentConfig"]["defaultProperties"]
+    assert (environment["displayName"], properties) == (f"env {revision}", {"spark.executor.memory": f"{revision}g"})
+
+
+def check_gdc_application(server, revision):
+    """New labels replace the application, so only the last one is waited for."""
+    name = f"{INSTANCES}/tf-plain/sparkApplications/tf-app"
+    assert server.call("GET", name)["labels"]["rev"] == f"r{revision}"
+    if revision == 2:
+        application = ended(server, name)
+        assert application["state"] == "SUCCEEDED", application
+        check_pi(server.stream(application["outputUri"]))
+
+
+CHECKS = [
+    check_cluster,
+    check_iam_member,
+    check_virtual_cluster,
+    check_policy,
+    check_job,
+    check_batch,
+    check_template,
+    check_bucket,
+    check_object,
+    check_azure_client,
+    check_azure_cluster,
+    check_azure_node_pool,
+    check_gdc_instance,
+    check_gdc_environment,
+    check_gdc_application,
+]
+
+
+def test_every_resource_is_applied_changed_and_destroyed_and_each_plan_is_empty(server, tmp_path):
+    """One configuration has them all, since the provider takes seconds to start for each command."""
+    shutil.copytree(ROOT / "tests/clients/terraform", tmp_path, dirs_exist_ok=True)
+    large = os.urandom(50_000_000)
+    (tmp_path / "large.jar").write_bytes(large)
+    tofu = Tofu(server, tmp_path)
+    for revision in [1, 2]:
+        tofu("apply", "-auto-approve", revision)
+        for check in CHECKS:
+            check(server, revision)
+        tofu("plan", "-detailed-exitcode", revision)
+    stored = server.download("gs://tf-bucket/jobs/large.jar")
+    assert hashlib.sha256(stored).digest() == hashlib.sha256(large).digest()
+
+    tofu("destroy", "-auto-approve", 2)
+    collections = [f"{REGION}/{name}" for name in ["clusters", "workflowTemplates", "autoscalingPolicies"]]
+    collections += [f"{WEST}/azureClusters", f"{WEST}/azureClients", INSTANCES, "/storage/v1/b?project=local"]
+    for path in collections:
         # A cluster's staging bucket outlives it.
         assert "tf-" not in str(server.call("GET", path)).replace("tf-staging", "")
-
-
-def test_a_50_mb_object(server, tmp_path):
-    content = os.urandom(50_000_000)
-    (tmp_path / "large.jar").write_bytes(content)
-    configuration = (ROOT / "tests/clients/terraform/storage_object/main.tf").read_text()
-    (tmp_path / "main.tf").write_text(configuration.replace('content = "print(${var.rev})\\n"', 'source = "large.jar"'))
-    tofu = Tofu(server, tmp_path)
-    tofu("apply", "-auto-approve", 1)
-    stored = server.download("gs://tf-object-bucket/jobs/main.py")
-    assert hashlib.sha256(stored).digest() == hashlib.sha256(content).digest()
-    tofu("plan", "-detailed-exitcode", 1)
-    tofu("destroy", "-auto-approve", 1)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ..support.harness import HEARTH, ROOT, Server, run, temporary_server
 
-SSH_KEY = re.findall(r"ssh-rsa \S+", (ROOT / "tests/clients/terraform/azure_cluster/main.tf").read_text())[0]
+SSH_KEY = re.findall(r"ssh-rsa \S+", (ROOT / "tests/clients/terraform/azure.tf").read_text())[0]
 PLACEHOLDERS = {
     r"\$\{Rand\.RFC1123Subdomain\}": "example",
     r"\$\{data\.google_container_azure_versions[^}]*\}": "1.34.3-gke.100",

@@ -18,7 +18,6 @@ from google.cloud import gke_multicloud_v1 as multicloud
 
 from ..support.azure import CLUSTER, OWNER, PARENT, POOL, REQUESTS, SPEC, Kubernetes, wait_for_state
 from ..support.harness import HEARTH, processes_of, run, wait_for
-from ..support.tofu import cycle
 
 OLD = f"{PARENT}/azureClusters/old"
 POOLS = f"{OLD}/azureNodePools"
@@ -277,15 +276,3 @@ def test_a_node_joins_with_its_pools_token_and_leaves_with_the_pool(server, old,
     server.succeeded(server.call("DELETE", name))
     assert admin.call("GET", "/api/v1/nodes")["items"] == []
     assert admin.call("GET", "/api/v1/namespaces/kube-system/secrets")["items"] == []
-
-
-def test_a_node_pool_with_terraform(server, tmp_path):
-    cluster = "projects/local/locations/us-west1/azureClusters/tf-pool-cluster"
-
-    def check(server, revision):
-        pool = server.call("GET", f"{cluster}/azureNodePools/tf-pool")
-        assert (pool["state"], pool["autoscaling"]["maxNodeCount"]) == ("RUNNING", 2 + revision)
-        assert pool["version"].startswith(f"1.3{2 + revision}.")
-
-    cycle(server, tmp_path, "azure_node_pool", check)
-    assert server.refusal("GET", cluster)[0] == "NOT_FOUND"

@@ -1,6 +1,6 @@
 """Service instances and applications of Dataproc on GDC."""
 
-from .harness import SPARK_PI
+from .harness import SPARK_PI, wait_for
 
 LOCATION = "projects/local/locations/us-central1"
 INSTANCES = f"{LOCATION}/serviceInstances"
@@ -16,3 +16,8 @@ def create_instance(server, name):
 def create_application(server, instance, name, application):
     operation = server.call("POST", f"{instance}/sparkApplications?sparkApplicationId={name}", application)
     return operation["response"]
+
+
+def ended(server, name):
+    states = ["SUCCEEDED", "FAILED", "CANCELLED"]
+    return wait_for(lambda: (now := server.call("GET", name))["state"] in states and now, name)

@@ -1,10 +1,9 @@
 """OpenTofu with the unmodified Google provider."""
 
 import os
-import shutil
 from pathlib import Path
 
-from .harness import ROOT, run
+from .harness import run
 
 PROVIDER = next(Path(os.environ["TEST_TERRAFORM_PLUGINS"]).rglob("terraform-provider-google*")).parent
 
@@ -19,14 +18,3 @@ class Tofu:
 
     def __call__(self, command, flag, revision):
         run(["tofu", command, flag, "-no-color", "-input=false", f"-var=rev={revision}"], self.env, cwd=self.folder)
-
-
-def cycle(server, folder, name, check):
-    """Applies, changes and destroys a configuration in `terraform/`. After each apply, a plan must be empty."""
-    shutil.copy(ROOT / "tests/clients/terraform" / name / "main.tf", folder)
-    tofu = Tofu(server, folder)
-    for revision in [1, 2]:
-        tofu("apply", "-auto-approve", revision)
-        check(server, revision)
-        tofu("plan", "-detailed-exitcode", revision)
-    tofu("destroy", "-auto-approve", 2)
