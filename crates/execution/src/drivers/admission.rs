@@ -6,8 +6,6 @@ use std::sync::Mutex;
 use hearth_aip::Result;
 use hearth_aip::location::Location;
 use hearth_kernel::{Context, lock};
-use hearth_model::batch::Batch;
-use hearth_model::gdc::Application;
 use hearth_model::job::{Job, Occupancy};
 use hearth_model::tags::{self, ADMISSION, ADMITTED, CLUSTER_UUID, MEMORY};
 use hearth_record::Record;
@@ -15,9 +13,6 @@ use hearth_store::{Document, Key, Order, Query};
 use tokio::sync::MutexGuard;
 
 use crate::Pass;
-
-/// The kinds whose drivers share the host's memory.
-const KINDS: [&str; 3] = [Job::KIND, Batch::KIND, Application::KIND];
 
 #[derive(Default)]
 pub(crate) struct Admission {
@@ -90,7 +85,7 @@ impl AdmissionQueue {
 
     async fn occupancy(&self, pass: &Pass) -> Result<Occupancy> {
         let mut running = Vec::new();
-        for kind in KINDS {
+        for kind in pass.kinds_that_take_memory() {
             running.extend(pass.documents(Query::of(kind).tagged(ADMISSION, ADMITTED)).await?);
         }
         let on_cluster = |driver: &&Document| driver.tags.get(CLUSTER_UUID) == Some(&self.cluster_uuid);

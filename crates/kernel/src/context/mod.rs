@@ -102,6 +102,10 @@ impl Context {
         self.kernel.membership.iter().fold(query, |query, own| query.tagged(tag::HOST, own.id()))
     }
 
+    pub fn kinds_that_take_memory(&self) -> Vec<&'static str> {
+        self.kernel.registered.kinds.iter().filter(|kind| kind.profile.takes_memory).map(|kind| kind.name).collect()
+    }
+
     /// The URL of the resource's server, unless that is this one.
     pub async fn elsewhere(&self, stamps: &Tags) -> Result<Option<String>> {
         let Some(host) = stamps.get(tag::HOST).filter(|_| !self.is_here(stamps)) else { return Ok(None) };

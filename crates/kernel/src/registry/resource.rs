@@ -80,6 +80,8 @@ pub struct Profile {
     pub marks_restricted: bool,
     /// Whether retention deletes it once it has been at rest for long enough.
     pub expires: bool,
+    /// Whether it has processes of its own, whose memory counts against its host.
+    pub takes_memory: bool,
     pub overview: Overview,
     pub shutdown: Option<Shutdown>,
     pub data: Option<DataFolder>,
@@ -94,6 +96,7 @@ impl Profile {
         creator_may_edit: false,
         marks_restricted: false,
         expires: false,
+        takes_memory: false,
         overview: Overview::Location,
         shutdown: None,
         data: None,
@@ -103,6 +106,7 @@ impl Profile {
     pub const WORK: Self = Self {
         passes: Passes::UntilEnded,
         expires: true,
+        takes_memory: true,
         overview: Overview::WhileActive,
         shutdown: Some(Shutdown::Cancel),
         ..Self::DEFINITION

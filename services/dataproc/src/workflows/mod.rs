@@ -19,7 +19,7 @@ pub(crate) struct Workflows;
 impl Resource<Execution> for Workflows {
     type Record = Workflow;
 
-    const PROFILE: Profile = Profile { is_polled: true, expires: false, ..Profile::WORK };
+    const PROFILE: Profile = Profile { is_polled: true, expires: false, takes_memory: false, ..Profile::WORK };
 
     fn register(registry: &mut Registry<Execution>) {
         registry.method(methods::InstantiateWorkflowTemplate, handlers::instantiate);
