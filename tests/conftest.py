@@ -2,7 +2,10 @@ import os
 
 import pytest
 
-from .support.harness import NO_WAY_OUT, SINGLE_NODE, Server, end_units
+from .support.harness import FRUGAL, NO_WAY_OUT, OUTSIDE, SINGLE_NODE, Server, end_units
+
+# The benchmarks share the harness, and must measure the defaults.
+OUTSIDE.update(FRUGAL)
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -13,6 +13,7 @@ import pytest
 from ..support.harness import (
     DIRECT,
     ELSEWHERE,
+    FRUGAL,
     HEARTH,
     JOBS,
     NO_WAY_OUT,
@@ -55,7 +56,7 @@ def test_the_example_needs_no_java_python_or_cache_and_then_no_network(data_dir,
                 and not (tools / program.name).is_symlink()
             ):
                 (tools / program.name).symlink_to(program)
-    bare = {name: value for name, value in OUTSIDE.items() if name != "JAVA_HOME"}
+    bare = {name: value for name, value in OUTSIDE.items() if name not in ["JAVA_HOME", *FRUGAL]}
     bare |= {"PATH": str(tools), "HEARTH_CACHE_DIR": str(tmp_path / "cache")}
     assert "to download" in run([HEARTH, "engines", "list"], bare).stdout
     check_example(bare, data_dir)

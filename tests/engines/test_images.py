@@ -8,7 +8,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from ..support.harness import HEARTH, JOBS, OUTSIDE, QUICK, processes_of, run, wait_for
+from ..support.harness import FEW_TASKS, HEARTH, JOBS, OUTSIDE, processes_of, run, wait_for
 from ..support.maven import write_tiny_package
 
 pytestmark = pytest.mark.full
@@ -30,14 +30,14 @@ def cause(server, cluster, job):
 @pytest.fixture(scope="module")
 def default(server):
     """A cluster of the default image, with workers."""
-    properties = {f"spark:{key}": value for key, value in {**QUICK, **ONE_EXECUTOR}.items()}
+    properties = {f"spark:{key}": value for key, value in {**FEW_TASKS, **ONE_EXECUTOR}.items()}
     return server.create_cluster("default", {"softwareConfig": {"properties": properties}})["clusterName"]
 
 
 def test_image_3_has_spark_4_on_its_workers(server):
     action = server.upload("action.sh", 'echo "export FROM_ACTION=$DATAPROC_VERSION" >> /etc/spark/conf/spark-env.sh')
     config = {
-        "softwareConfig": {"imageVersion": "3.0", "properties": {f"spark:{key}": it for key, it in QUICK.items()}},
+        "softwareConfig": {"imageVersion": "3.0", "properties": {f"spark:{key}": it for key, it in FEW_TASKS.items()}},
         "initializationActions": [{"executableFile": action}],
     }
     assert server.create_cluster("three", config)["config"]["softwareConfig"]["imageVersion"] == "3.0.3-debian13"
@@ -88,14 +88,16 @@ def test_a_sparkr_batch_has_the_default_runtimes_scala(server):
         scala <- sparkR.callJStatic("scala.util.Properties", "versionNumberString")
         cat(commandArgs(TRUE), substr(scala, 1, 4), unlist(spark.lapply(2:3, function(n) n^2)), "\\n")"""
     command = "dataproc batches submit spark-r"
-    assert "Scala 2.13 4 9" in server.gcloud(command, server.upload("s.r", script), flag(QUICK), "--", "Scala").stderr
+    assert (
+        "Scala 2.13 4 9" in server.gcloud(command, server.upload("s.r", script), flag(FEW_TASKS), "--", "Scala").stderr
+    )
     listed = run([HEARTH, "engines", "list"], OUTSIDE).stdout.splitlines()
     assert any(line.split()[:2] == ["r", "installed"] and "spark-3.5-scala-2.13" in line for line in listed), listed
 
 
 def test_delta_and_jdbc_drivers(server, default):
     properties = {
-        **QUICK,
+        **FEW_TASKS,
         "spark.jars.packages": "io.delta:delta-spark_2.13:3.3.2,com.h2database:h2:2.3.232",
         "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
         "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from ..support.harness import QUICK, REGION, SINGLE_NODE, Server, processes_of
+from ..support.harness import FEW_TASKS, REGION, SINGLE_NODE, Server, processes_of
 
 ACTIONS = Path(__file__).parent / "actions"
 WHEEL = "tiny-1.0-py3-none-any.whl"
@@ -54,7 +54,7 @@ def log(server, cluster, instance, index=0):
 
 
 def look(server, cluster, *modules, properties=None):
-    job = server.script("engines/customized.py", *modules, properties=QUICK | (properties or {}))
+    job = server.script("engines/customized.py", *modules, properties=FEW_TASKS | (properties or {}))
     output = server.result(server.submit(cluster, job))
     return json.loads(output.split("seen: ")[1].splitlines()[0]), output
 

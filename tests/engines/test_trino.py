@@ -25,7 +25,7 @@ def cluster(server):
         "trino:query.max-run-time": "47m",
         "trino:http-server.http.port": "1",
         "presto:query.max-memory-per-node": "51117MB",
-        "trino-jvm:TieredStopAtLevel": "1",
+        "trino-jvm:MaxJavaStackTraceDepth": "999",
         "presto-jvm:Duser.timezone": "Asia/Tokyo",
         "trino-catalog:iceberg.connector.name": "iceberg",
         "presto-catalog:tpch.tpch.column-naming": "STANDARD",
@@ -80,7 +80,8 @@ def test_gcloud_runs_a_script_with_every_field(server, cluster, tmp_path):
     query_id = query(server, cluster, "SELECT 'é;' AS text -- the end")["queryId"]
     session = json.loads(get(server, cluster, f"/ui/api/query/{query_id}")[1])["session"]
     assert sorted(session["clientTags"]) == ["one", "two"]
-    assert "-Duser.timezone=Asia/Tokyo" in trino_process(server, cluster).cmdline()
+    options = {"-Duser.timezone=Asia/Tokyo", "-XX:MaxJavaStackTraceDepth=999"}
+    assert options <= set(trino_process(server, cluster).cmdline())
     # A session has the time zone of its client.
     assert '"1970-01-01 00:00:00.000 UTC"' in server.result(
         server.submit(cluster, trino_job("SELECT from_unixtime(0)"))
@@ -173,7 +174,7 @@ subprocess.run(["trino", "--execute", f"SELECT sum(n) FROM ({{tables}})"], check
     ids=["trino", "java"],
 )
 def test_a_bad_property_fails_the_job_and_not_the_cluster(server, key, cause):
-    name = create(server, "typo", "PRESTO", {key: "1", "presto-jvm:TieredStopAtLevel": "1"})
+    name = create(server, "typo", "PRESTO", {key: "1"})
     status = server.ended(server.submit(name, {"prestoJob": {"queryList": {"queries": ["SELECT 1"]}}}))["status"]
     assert status["state"] == "ERROR" and cause in status["details"], status
     assert server.cluster(name)["status"]["state"] == "RUNNING"

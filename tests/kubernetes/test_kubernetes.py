@@ -19,13 +19,11 @@ pytestmark = pytest.mark.full
 
 PARENT = "projects/local/locations/us-central1"
 INSTANCE = f"{PARENT}/serviceInstances/pods"
-# Several pods have to fit on a node with two cores. Short jobs gain nothing from the optimising compiler.
+# Several pods have to fit on a node with two cores.
 SMALL = {
     "spark.executor.instances": "1",
     "spark.kubernetes.driver.request.cores": "100m",
     "spark.kubernetes.executor.request.cores": "100m",
-    "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1",
-    "spark.executor.extraJavaOptions": "-XX:TieredStopAtLevel=1",
     "spark.sql.catalogImplementation": "in-memory",
 }
 TOO_LARGE = {"spark.kubernetes.driver.request.cores": "900"}

@@ -11,9 +11,9 @@ import pytest
 from ..support import postgres
 from ..support.azure import CLUSTER, PARENT, SPEC, Kubernetes, wait_for_state
 from ..support.harness import (
+    FEW_TASKS,
     HEARTH,
     OUTSIDE,
-    QUICK,
     REGION,
     SINGLE_NODE,
     Server,
@@ -43,7 +43,7 @@ DELTA = {
 
 
 def answers(server, cluster, *statements, properties=None):
-    job = server.script("statements.py", *statements, properties=QUICK | (properties or {}))
+    job = server.script("statements.py", *statements, properties=FEW_TASKS | (properties or {}))
     output = server.result(server.submit(cluster, job))
     return json.loads(output.split("answers: ")[1].splitlines()[0])
 

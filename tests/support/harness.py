@@ -32,12 +32,10 @@ SPARK_PI = {
     "args": ["4"],
 }
 COLD = {"spark.dataproc.hearth.warm": "false"}
-# Short jobs gain nothing from the optimising compiler, or from many small tasks. These options make a job cold.
-QUICK = {
-    "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1",
-    "spark.executor.extraJavaOptions": "-XX:TieredStopAtLevel=1",
-    "spark.sql.shuffle.partitions": "2",
-}
+# Short jobs gain nothing from many small tasks.
+FEW_TASKS = {"spark.sql.shuffle.partitions": "2"}
+# The tests' jobs are too few and too short to repay the optimising compiler, or an archive for each engine.
+FRUGAL = {"HEARTH_QUICK_COMPILER": "1", "HEARTH_NO_ARCHIVES": "1"}
 # Nothing listens on port 1, so a client's call to any other host fails at once, on this machine.
 NO_WAY_OUT = {
     **dict.fromkeys(["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"], "http://127.0.0.1:1"),

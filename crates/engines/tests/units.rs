@@ -38,6 +38,7 @@ fn cluster(properties: &[(&str, &str)]) -> ClusterContext {
         },
         host: Host { cores: 2, memory_mb: 8192 },
         sizing: Sizing { workers: 2, worker_cores: 2, worker_memory_mb: 1536 },
+        quick_compiler: false,
         properties: map(properties),
         inherited_env: BTreeMap::new(),
         customization: None,
@@ -108,6 +109,19 @@ fn the_users_collector_replaces_hearths() {
     let collectors: Vec<_> = spec.argv.iter().filter(|option| option.ends_with("GC")).collect();
     assert_eq!(collectors, ["-XX:+UseG1GC"]);
     assert!(spec.argv.contains(&"-Dk=a b".to_owned()));
+}
+
+#[test]
+fn no_task_gets_the_optimising_compiler_from_a_server_that_has_turned_it_off() {
+    for quick_compiler in [false, true] {
+        let cluster = ClusterContext { quick_compiler, ..cluster(&[]) };
+        let local = JobContext { master_url: None, ..job() };
+        for (job, job_type) in [(local, "pysparkJob"), (job(), "pysparkJob"), (job(), "hadoopJob")] {
+            let spec = driver(&cluster, &job, &of_type(job_type, &[]));
+            let is_optimising = format!("{:?} {:?}", spec.argv, spec.files).contains("Tier4CompileThreshold");
+            assert_eq!(is_optimising, !quick_compiler, "{job_type}");
+        }
+    }
 }
 
 #[test]

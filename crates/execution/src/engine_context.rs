@@ -29,6 +29,7 @@ pub fn single_node(
         install,
         host: settings.host,
         sizing: size_cluster(&size, &Default::default(), &settings.host).0,
+        quick_compiler: settings.quick_compiler,
         properties: Default::default(),
         customization: None,
         inherited_env: settings.inherited_env.clone(),

@@ -1,7 +1,7 @@
 //! Installs the engine and tools in the background, so that a pass never waits for a download.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Stdio;
 use std::sync::{Arc, Mutex};
 
@@ -15,7 +15,7 @@ use hearth_store::Key;
 use tokio::process::Command;
 use tokio::sync::OnceCell;
 
-use crate::Pass;
+use crate::{Pass, Settings};
 
 /// The variable that names the state folder to a process group that the server starts and that is no unit.
 pub const STARTED_FOR: &str = "HEARTH_STARTED_FOR";
@@ -23,7 +23,6 @@ pub const STARTED_FOR: &str = "HEARTH_STARTED_FOR";
 pub struct Installs {
     pub cache: Cache,
     progress: Arc<dyn Progress>,
-    state_folder: Option<PathBuf>,
     engines: Mutex<HashMap<Engine, Install>>,
     installations: Mutex<HashMap<Part, Installation>>,
     namespaces: OnceCell<()>,
@@ -61,9 +60,9 @@ struct Waiter {
 }
 
 impl Installs {
-    pub(crate) fn new(cache: Cache, progress: Arc<dyn Progress>, state_folder: Option<PathBuf>) -> Self {
+    pub(crate) fn new(cache: Cache, progress: Arc<dyn Progress>) -> Self {
         let (engines, installations, namespaces) = Default::default();
-        Self { cache, progress, state_folder, engines, installations, namespaces }
+        Self { cache, progress, engines, installations, namespaces }
     }
 
     /// Has the engine count as installed without being there, for a simulation.
@@ -90,7 +89,7 @@ impl Installs {
         let install = self.find_or_install(Part::Engine(engine), pass, || self.cache.installed(engine))?;
         if lock(&self.engines).insert(engine, install.clone()).is_none() {
             let execution = pass.state.clone();
-            tokio::spawn(async move { execution.installs.make_archives(engine).await });
+            tokio::spawn(async move { execution.installs.make_archives(engine, &execution.settings).await });
         }
         Ok(install)
     }
@@ -130,7 +129,7 @@ impl Installs {
         }
         if !std::mem::replace(&mut installation.is_under_way, true) {
             let execution = pass.state.clone();
-            tokio::spawn(async move { execution.installs.install(part).await });
+            tokio::spawn(async move { execution.installs.install(part, &execution.settings).await });
         }
         installation
             .waiters
@@ -139,9 +138,9 @@ impl Installs {
     }
 
     /// In a process that gets only idle time and outlives this one, since `hearth run` may end much sooner.
-    async fn make_archives(&self, engine: Engine) {
+    async fn make_archives(&self, engine: Engine, settings: &Settings) {
         let cache = &self.cache;
-        if !cache.has_archives_due(engine) {
+        if !settings.makes_archives || !cache.has_archives_due(engine) {
             return;
         }
         let make = async || {
@@ -149,7 +148,7 @@ impl Installs {
             command.args(["-n", "19"]).arg(std::env::current_exe()?).args(["engines", "archive", engine.name()]);
             // It has no use for the state folder, and must not hold a terminal or a pipe of this process's caller.
             command.args(["--data-dir", "/", "--cache-dir"]).arg(cache.folder()).current_dir("/").process_group(0);
-            command.envs(self.state_folder.iter().map(|folder| (STARTED_FOR, folder)));
+            command.envs(settings.state_folder.iter().map(|folder| (STARTED_FOR, folder)));
             command.stdin(Stdio::null()).output().await
         };
         let problem = match make().await {
@@ -160,7 +159,7 @@ impl Installs {
         tracing::warn!("{} has no class-data archive, and will start more slowly: {}", engine.name(), problem.trim());
     }
 
-    async fn install(&self, part: Part) {
+    async fn install(&self, part: Part, settings: &Settings) {
         let mut failures = 0;
         let result = loop {
             let (cache, progress) = (&self.cache, self.progress.clone());
@@ -181,7 +180,7 @@ impl Installs {
             result.as_ref().err().map(|error| format!("{} could not be installed: {error}", part.name())),
         );
         if let (Part::Addon(engine, _), Ok(())) = (part, result) {
-            self.make_archives(engine).await;
+            self.make_archives(engine, settings).await;
         }
     }
 

@@ -65,7 +65,7 @@ impl Execution {
     pub fn new(backends: Backends, settings: Settings, warm: Option<WarmStarts>) -> Self {
         Self(Arc::new(Parts {
             buckets: Buckets(backends.storage),
-            installs: Installs::new(backends.cache, backends.progress, settings.state_folder.clone()),
+            installs: Installs::new(backends.cache, backends.progress),
             targets: Targets::new(&settings),
             units: Units::new(backends.runtime),
             warm: warm.map(warm::WarmPool::new),

@@ -16,6 +16,10 @@ pub struct Settings {
     pub endpoint: String,
     /// Whether new clusters run their initialization actions straight on the host.
     pub unconfined_init_actions: bool,
+    /// Whether no JVM uses Java's optimising compiler.
+    pub quick_compiler: bool,
+    /// Whether an engine that lacks its class-data archives gets them in the background.
+    pub makes_archives: bool,
     /// The server's variables that jobs get too.
     pub inherited_env: BTreeMap<String, String>,
     /// How other hosts reach the server, if they do.

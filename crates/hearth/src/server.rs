@@ -97,6 +97,8 @@ impl Server {
             state_folder: Some(folders.data.clone()),
             endpoint: endpoint.clone(),
             unconfined_init_actions: settings.unconfined_init_actions,
+            quick_compiler: settings.warm.quick_compiler,
+            makes_archives: !settings.warm.no_archives,
             inherited_env: inherited::variables(),
             advertised: settings.network.advertised(port),
             kubernetes: Kubernetes { folder: folders.private_folder("pods")?, ..settings.kubernetes },

@@ -143,8 +143,8 @@ fn mapred(cluster: &ClusterContext, submitter: &Submitter) -> Properties {
     let mut site = properties_of([
         ("hearth.container.memory-mb", &largest_mb.to_string()),
         ("hearth.container.vcores", &cluster.sizing.worker_cores.to_string()),
-        ("mapreduce.admin.map.child.java.opts", &options(jvm::COMPUTING)),
-        ("mapreduce.admin.reduce.child.java.opts", &options(jvm::COMPUTING)),
+        ("mapreduce.admin.map.child.java.opts", &options(jvm::computing(cluster))),
+        ("mapreduce.admin.reduce.child.java.opts", &options(jvm::computing(cluster))),
         ("mapreduce.application.classpath", &framework_class_path(cluster).join(",")),
         ("mapreduce.client.completion.pollinterval", "100"),
         ("mapreduce.client.progressmonitor.pollinterval", "100"),

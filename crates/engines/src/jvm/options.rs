@@ -4,13 +4,14 @@ use std::path::Path;
 
 use super::log4j2;
 use crate::config::text;
+use crate::node::context::ClusterContext;
 
 /// For JVMs that only coordinate: the quick compiler alone.
 pub(crate) const COORDINATING: &[&str] = &["-XX:TieredStopAtLevel=1", "-XX:ReservedCodeCacheSize=128m"];
 
 /// For JVMs that run tasks: the optimising compiler waits for ten times its usual counts, which start-up code does
 /// not reach and a long job's loops soon do.
-pub(crate) const COMPUTING: &[&str] = &[
+const COMPUTING: &[&str] = &[
     "-XX:Tier4InvocationThreshold=50000",
     "-XX:Tier4MinInvocationThreshold=6000",
     "-XX:Tier4CompileThreshold=150000",
@@ -20,6 +21,11 @@ pub(crate) const COMPUTING: &[&str] = &[
 /// At its own address an archive needs no patching, so every JVM shares its pages.
 pub(crate) const ARCHIVE_OPTIONS: [&str; 3] =
     ["-Xlog:cds*=off", "-XX:+UnlockDiagnosticVMOptions", "-XX:ArchiveRelocationMode=0"];
+
+/// The compiler's options for a JVM that runs tasks.
+pub(crate) fn computing(cluster: &ClusterContext) -> &'static [&'static str] {
+    if cluster.quick_compiler { COORDINATING } else { COMPUTING }
+}
 
 /// Options for every JVM, executors too. Without the first, Java writes to /tmp whatever its temporary folder is.
 pub(crate) fn common_options(temporary: &Path, conf: &Path) -> Vec<String> {

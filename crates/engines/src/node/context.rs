@@ -39,6 +39,8 @@ pub struct ClusterContext {
     pub install: Install,
     pub host: Host,
     pub sizing: Sizing,
+    /// Whether JVMs that run tasks do without the optimising compiler, as all others do.
+    pub quick_compiler: bool,
     /// With their prefixes, as in `spark:spark.executor.memory`.
     pub properties: BTreeMap<String, String>,
     /// The server's `USER`, and its proxy, CA, pip and conda variables. Its `HOME` is here too, and goes to no unit.

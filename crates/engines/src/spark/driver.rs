@@ -105,7 +105,7 @@ pub(super) fn prepare(cluster: &ClusterContext, job: &JobContext, workload: &Wor
     }
     environment::add_chosen(cluster, &mut env, yarn::driver_variables(&asked));
     let home = job.pods.is_none().then(|| cluster.home_option());
-    settings::prepare_executors(&mut properties, &conf, common_options.iter().cloned().chain(home).collect());
+    settings::prepare_executors(cluster, &mut properties, &conf, common_options.iter().cloned().chain(home).collect());
     let properties_path = folder.add("conf/spark-defaults.conf", properties_file(&properties));
     let mut plan = driver_plan(cluster, workload, &warnings);
     plan["namedFiles"] = serde_json::json!(named_files);
@@ -117,7 +117,7 @@ pub(super) fn prepare(cluster: &ClusterContext, job: &JobContext, workload: &Wor
 
     options.extend(common_options);
     options.push(format!("-Dderby.stream.error.file={}", text(folder.path.join("derby.log"))));
-    options.extend(driver_options(&properties));
+    options.extend(driver_options(cluster, &properties));
     let mut jvm = jvm::on_image_jars(cluster, memory_mb, &conf, properties.get("spark.driver.extraClassPath"), options);
     // A pod has its image's home.
     jvm.options.retain(|option| job.pods.is_none() || *option != cluster.home_option());
@@ -131,9 +131,9 @@ pub(super) fn prepare(cluster: &ClusterContext, job: &JobContext, workload: &Wor
 }
 
 /// The user's options come last, so that they win.
-fn driver_options(properties: &Properties) -> Vec<String> {
+fn driver_options(cluster: &ClusterContext, properties: &Properties) -> Vec<String> {
     let chosen = settings::chosen_options(properties, "driver");
-    let compiler = if settings::runs_tasks(properties) { jvm::COMPUTING } else { jvm::COORDINATING };
+    let compiler = if settings::runs_tasks(properties) { jvm::computing(cluster) } else { jvm::COORDINATING };
     let collector = (!chosen.iter().any(|option| jvm::selects_collector(option))).then_some(&"-XX:+UseParallelGC");
     // Java collects the whole heap each time that loaded classes outgrow this.
     let class_space = ["-XX:MetaspaceSize=256m"];

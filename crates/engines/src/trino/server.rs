@@ -61,7 +61,7 @@ pub(crate) fn server(cluster: &ClusterContext, port: u16, storage: &StorageAcces
     let mut options = jvm::common_options(&folder.temporary(), &folder.conf());
     // Trino sets up its own logging.
     options.retain(|option| !option.starts_with("-Djava.util.logging.") && !option.starts_with("-Dlog4j2."));
-    options.extend(jvm::COMPUTING.iter().chain(&JAVA_OPTIONS).map(ToString::to_string));
+    options.extend(jvm::computing(cluster).iter().chain(&JAVA_OPTIONS).map(ToString::to_string));
     let addon = cluster.install.addon(Addon::Trino);
     options.extend(jvm::archive(&addon.prefix_class_data).into_iter().chain(java_options));
     options.push(format!("-Dconfig={}", text(config)));

@@ -64,8 +64,9 @@ impl Machine {
             state_folder: None,
             clusters_folder: self.clusters_folder(),
             endpoint: "http://127.0.0.1:1".into(),
-
             unconfined_init_actions: false,
+            quick_compiler: false,
+            makes_archives: false,
             inherited_env: Default::default(),
             advertised: None,
             kubernetes: Kubernetes { folder: self.folder.join("pods"), ..Kubernetes::default() },

@@ -127,8 +127,13 @@ fn ivy_folder(cluster: &ClusterContext, job: &JobContext) -> PathBuf {
 
 /// Executors read the job's own site files and log levels. They keep Java's default collector, since a program may
 /// choose another in code.
-pub(super) fn prepare_executors(properties: &mut Properties, conf: &Path, mut options: Vec<String>) {
-    options.extend(jvm::COMPUTING.iter().map(ToString::to_string));
+pub(super) fn prepare_executors(
+    cluster: &ClusterContext,
+    properties: &mut Properties,
+    conf: &Path,
+    mut options: Vec<String>,
+) {
+    options.extend(jvm::computing(cluster).iter().map(ToString::to_string));
     prepend(properties, "spark.executor.defaultJavaOptions", &jvm::join_options(&options), " ");
     prepend(properties, "spark.executor.extraClassPath", &text(conf), ":");
 }

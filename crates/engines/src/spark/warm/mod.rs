@@ -125,7 +125,7 @@ fn warm_jvm(cluster: &ClusterContext, role: Role, work_dir: &Path) -> Option<Inv
     let mut java = Invocation::of_driver(&driver::prepare(&cluster, &job, &workload));
     if role == Role::Executor {
         let properties = settings::of_job_on_host(&cluster, &job, &workload, &Properties::new()).0;
-        as_executor(&mut java, cluster.install.engine, size_mb(properties.get("spark.executor.memory")?, MIB)?);
+        as_executor(&mut java, &cluster, size_mb(properties.get("spark.executor.memory")?, MIB)?);
     }
     java.options.retain(|option| invocation::late_property(option).is_none());
     java.options.push(format!("-D{}={}", invocation::TEMPORARY, text(work_dir.join("tmp"))));
@@ -174,12 +174,13 @@ fn shapes_executors(key: &str) -> bool {
 }
 
 /// Turns a driver's options into those that a worker gives an executor.
-fn as_executor(java: &mut Invocation, engine: Engine, memory_mb: u64) {
+fn as_executor(java: &mut Invocation, cluster: &ClusterContext, memory_mb: u64) {
     let drivers_own = ["-Xmx", "-XX:+UseParallelGC", "-XX:MetaspaceSize"];
     java.options.retain(|option| !drivers_own.iter().chain(jvm::COORDINATING).any(|start| option.starts_with(start)));
     let sparks_own = ["-Djava.net.preferIPv6Addresses=false", "-Djdk.reflect.useDirectMethodHandle=false"];
-    java.options.extend(jvm::COMPUTING.iter().chain(&sparks_own).map(ToString::to_string));
-    java.options.extend((engine == Engine::Spark41).then(|| "--add-modules=jdk.incubator.vector".to_owned()));
+    java.options.extend(jvm::computing(cluster).iter().chain(&sparks_own).map(ToString::to_string));
+    java.options
+        .extend((cluster.install.engine == Engine::Spark41).then(|| "--add-modules=jdk.incubator.vector".to_owned()));
     java.options.push(format!("-Xmx{memory_mb}m"));
 }
 
