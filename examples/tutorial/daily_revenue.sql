@@ -1,6 +1,6 @@
 CREATE TEMPORARY VIEW paid_orders USING parquet OPTIONS (path '${paid}');
 
-INSERT OVERWRITE DIRECTORY '${report}' USING csv OPTIONS (header true)
+INSERT OVERWRITE DIRECTORY '${reports}/daily_revenue' USING csv OPTIONS (header true)
 SELECT day, count(*) AS orders, sum(amount) AS revenue
 FROM paid_orders
 GROUP BY day

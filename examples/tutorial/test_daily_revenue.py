@@ -16,13 +16,13 @@ order_id,placed_at,product,quantity,unit_price,status
 
 def run_workflow(orders: str, folder: Path) -> list[str]:
     """Runs the workflow in a state folder of its own, and returns the lines of its report."""
-    source, report = folder / "orders.csv", folder / "report"
+    source = folder / "orders.csv"
     source.write_text(orders)
-    command = ["hearth", "run", str(WORKFLOW), "-p", f"ORDERS=file://{source}", "-p", f"REPORT=file://{report}"]
+    command = ["hearth", "run", str(WORKFLOW), "-p", f"ORDERS=file://{source}", "-p", f"REPORTS=file://{folder}"]
     environment = {**os.environ, "HEARTH_DATA_DIR": str(folder / "state")}
     environment.pop("HEARTH_ENDPOINT", None)
     subprocess.run(command, env=environment, check=True)
-    return [line for part in sorted(report.glob("*.csv")) for line in part.read_text().splitlines()]
+    return [line for part in sorted(folder.glob("daily_revenue/*.csv")) for line in part.read_text().splitlines()]
 
 
 def test_revenue_counts_each_paid_order_once_on_its_utc_day(tmp_path: Path) -> None:

@@ -18,9 +18,9 @@ jobs:
       queryFileUri: daily_revenue.sql
       scriptVariables:
         paid: gs://sales/paid
-        report: set-by-REPORT
+        reports: set-by-REPORTS
 parameters:
   - name: ORDERS
     fields: ["jobs['clean'].pysparkJob.args[0]"]
-  - name: REPORT
-    fields: ["jobs['revenue'].sparkSqlJob.scriptVariables['report']"]
+  - name: REPORTS
+    fields: ["jobs['revenue'].sparkSqlJob.scriptVariables['reports']"]
