@@ -5,8 +5,9 @@ use std::ffi::OsString;
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::thread;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow};
 
 use crate::clients::{self, Clients};
 use crate::{ordinary_user, run, workspace_root};
@@ -31,12 +32,11 @@ pub fn lint() -> Result<()> {
 pub fn test(full: bool, as_ordinary_user: bool, pytest_args: &[String]) -> Result<()> {
     let clients = clients::install()?;
     if pytest_args.is_empty() {
-        build_and_install(full)?;
-        // The tests need PostgreSQL on their path. The build must not find the clients' programs on its own.
-        let runner =
-            format!("target.'cfg(all())'.runner = {:?}", ["env", &format!("PATH={}", path(&clients)?.display())]);
-        run(cargo().args(["test", "--locked", "--workspace", "--config", &runner]))?;
-        crate::java::test()?;
+        // Side by side, since neither keeps two cores busy throughout.
+        thread::scope(|scope| {
+            let installing = scope.spawn(|| install_for_end_to_end_tests(full));
+            unit_tests(&clients).and(installing.join().map_err(|_| anyhow!("an install panicked"))?)
+        })?;
     }
     let marks = if full { "not matrix" } else { "not matrix and not full" };
     let own = if as_ordinary_user { format!("{marks} and not ordinary_user") } else { marks.to_owned() };
@@ -58,15 +58,17 @@ pub fn matrix(pytest_args: &[String]) -> Result<()> {
     run(pytest(&clients::install()?, "matrix", pytest_args)?.env("TEST_AIRFLOW", clients::install_airflow()?))
 }
 
-/// Side by side, since neither keeps two cores busy throughout.
-fn build_and_install(full: bool) -> Result<()> {
-    let mut build = cargo().args(["build", "--locked", "--workspace", "--all-targets"]).spawn()?;
-    let mut installed = clients::install_engines(full);
-    if full {
-        installed = installed.and_then(|()| clients::install_airflow().map(drop));
-    }
-    ensure!(build.wait()?.success(), "the build failed");
-    installed
+fn unit_tests(clients: &Clients) -> Result<()> {
+    // The tests need PostgreSQL on their path. The build must not find the clients' programs on its own.
+    let runner = format!("target.'cfg(all())'.runner = {:?}", ["env", &format!("PATH={}", path(clients)?.display())]);
+    run(cargo().args(["build", "--locked", "--workspace", "--all-targets"]))?;
+    run(cargo().args(["test", "--locked", "--workspace", "--config", &runner]))?;
+    crate::java::test()
+}
+
+fn install_for_end_to_end_tests(full: bool) -> Result<()> {
+    clients::install_engines(full)?;
+    if full { clients::install_airflow().map(drop) } else { Ok(()) }
 }
 
 fn pytest(clients: &Clients, marks: &str, args: &[String]) -> Result<Command> {
