@@ -1,6 +1,7 @@
 //! The conventions that Google's APIs share. Nothing here knows about Dataproc.
 
 pub mod error;
+pub mod fields;
 pub mod filter;
 pub mod json;
 pub mod location;

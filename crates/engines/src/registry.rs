@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::time::SystemTime;
 
+use hearth_aip::fields::{Class, Table};
 use hearth_aip::location::Location;
 use hearth_aip::message::reflect;
 use hearth_aip::{Error, Result};
@@ -10,7 +11,6 @@ use hearth_api::dataproc;
 use hearth_images::Addon;
 use hearth_model::batch::Batch;
 use hearth_model::cluster::{Cluster, OnDemandDaemon, Software};
-use hearth_model::fields::{Class, Table};
 use hearth_model::gdc::Application;
 use hearth_model::job::Job;
 use hearth_model::warm::Role;
@@ -71,10 +71,12 @@ impl ToWorkload for Application {
     }
 }
 
-/// The class of every request field.
+/// The classes of the resources' fields, with those of each type of job.
 pub fn field_table() -> Table {
-    let refused = REFUSED_TYPES.iter().map(|&(name, reason)| ("Job OrderedJob", name, Class::Refused(reason)));
-    Table::with(JOB_TYPES.iter().flat_map(|job_type| job_type.fields()).copied().chain(refused))
+    let mut table = hearth_model::fields::table();
+    JOB_TYPES.iter().for_each(|job_type| table.add(job_type.fields()));
+    REFUSED_TYPES.iter().for_each(|&(name, reason)| table.add(&[("Job OrderedJob", name, Class::Refused(reason))]));
+    table
 }
 
 /// Checks a job's fields, without its cluster. Returns the warnings.

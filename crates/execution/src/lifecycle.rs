@@ -25,6 +25,7 @@ impl Service<Execution> for Processes {
     }
 
     fn register(&self, registry: &mut Registry<Execution>) {
+        registry.fields(hearth_engines::field_table().rows());
         registry.lifecycle(registry.state().clone());
     }
 }

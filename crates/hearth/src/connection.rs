@@ -14,7 +14,6 @@ use tokio::time::sleep;
 use crate::folders::{Folders, ServerLock};
 use crate::run::note::cancel_abandoned;
 use crate::say;
-use crate::serve::network::Network;
 use crate::serve::{database, warm};
 use crate::server::{Server, Settings, home, monitor};
 
@@ -158,7 +157,6 @@ impl Connection {
 
 impl Hosted {
     async fn start(folders: &Folders, lock: ServerLock, warm: warm::Options) -> Result<Self> {
-        let database = database::Options::default().resolve(folders)?;
         // With a new store, the server would take the processes for strays, and end them.
         ensure!(
             database::has_own_store(folders)
@@ -169,18 +167,7 @@ impl Hosted {
         // In a copy it is the original's, whose jobs would then write to the copy.
         let last_address = lock.last_address.filter(|_| !home::was_elsewhere(&folders.data));
         let listen = last_address.filter(is_free).unwrap_or((Ipv4Addr::LOCALHOST, 0).into());
-        let settings = Settings {
-            network: Network::plain(listen),
-            kubernetes: Default::default(),
-            database,
-            service: None,
-            storage: Default::default(),
-            movable_clock: false,
-            unconfined_init_actions: false,
-            warm,
-            // They would slow the run, for clusters that it may not use.
-            spares: false,
-        };
+        let settings = Settings::for_one_run(folders, listen, warm)?;
         let server = Server::open(folders, lock, settings).await?;
         // It is empty, and so fits on a full disk.
         File::create(folders.data.join(HOSTED))?;

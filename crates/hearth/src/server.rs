@@ -1,5 +1,7 @@
 //! Puts a server together. This is the only place that picks back ends.
 
+#[cfg(test)]
+mod field_classes;
 pub mod home;
 mod inherited;
 pub mod monitor;
@@ -47,6 +49,21 @@ pub struct Settings {
 }
 
 impl Settings {
+    pub fn for_one_run(folders: &Folders, listen: SocketAddr, warm: warm::Options) -> Result<Self> {
+        Ok(Self {
+            network: Network::plain(listen),
+            kubernetes: Default::default(),
+            database: crate::serve::database::Options::default().resolve(folders)?,
+            service: None,
+            storage: Default::default(),
+            movable_clock: false,
+            unconfined_init_actions: false,
+            warm,
+            // They would slow the run, for clusters that it may not use.
+            spares: false,
+        })
+    }
+
     /// Those that the servers of one database should agree on.
     fn shared_flags(&self) -> String {
         let buckets = self.storage.bucket_names().map(|name| format!("--bucket {name}"));

@@ -4,6 +4,7 @@ use std::io;
 use std::sync::Arc;
 
 use hearth_aip::Result;
+use hearth_aip::fields::Table;
 use hearth_gateway::{Caller, Gateway, Proxy};
 use tokio_util::sync::CancellationToken;
 
@@ -63,6 +64,14 @@ impl Kernel {
         let (registered, ctx) = (&self.0.registered, self.context());
         let (handlers, mounts) = (registered.handlers(&ctx), registered.mounts(&ctx));
         Gateway::new(handlers, Arc::new(TokenLookup(ctx)), mounts, proxy).with_hosts(registered.hosts.clone())
+    }
+
+    pub fn serves(&self, method_path: &str) -> bool {
+        self.0.registered.serves(method_path)
+    }
+
+    pub fn fields(&self) -> &Table {
+        &self.0.registered.fields
     }
 
     pub fn scheduler(&self) -> Scheduler {

@@ -6,10 +6,20 @@ mod instances;
 mod locations;
 mod requests;
 
+use hearth_aip::fields::Class::{Honoured, Recorded};
+use hearth_aip::fields::Row;
 use hearth_api::methods;
 use hearth_execution::Execution;
 use hearth_gateway::HostNames;
 use hearth_kernel::{Registry, Service};
+
+/// Of the requests that belong to no one resource.
+const FIELDS: &[Row] = &[
+    ("GetGdcResourceRequest", "name", Honoured),
+    ("ListGdcResourcesRequest", "parent pageSize pageToken filter orderBy", Honoured),
+    ("ListLocationsRequest", "name filter pageSize pageToken", Honoured),
+    ("ListLocationsRequest", "extraLocationTypes", Recorded),
+];
 
 pub struct Gdc;
 
@@ -22,6 +32,7 @@ impl Service<Execution> for Gdc {
         registry.resource::<instances::Instances>();
         registry.resource::<environments::Environments>();
         registry.resource::<applications::Applications>();
+        registry.fields(FIELDS);
         registry.method(methods::GetLocation, locations::get);
         registry.method(methods::ListLocations, locations::list);
     }

@@ -10,11 +10,11 @@ mod settings;
 pub(crate) mod site_files;
 
 use hearth_aip::Result;
+use hearth_aip::fields::Class::Honoured;
+use hearth_aip::fields::Row;
 use hearth_api::dataproc;
 use hearth_api::dataproc::job::TypeJob;
 use hearth_images::Addon;
-use hearth_model::fields::Class::Honoured;
-use hearth_model::fields::Row;
 use hearth_runtime::UnitSpec;
 
 use crate::config::Properties;

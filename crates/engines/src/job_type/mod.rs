@@ -6,10 +6,10 @@ pub(crate) mod request;
 pub(crate) mod workload;
 
 use hearth_aip::Result;
+use hearth_aip::fields::Row;
 use hearth_api::dataproc::{self, Component};
 use hearth_images::Addon;
 use hearth_model::cluster::Cluster;
-use hearth_model::fields::Row;
 use hearth_model::warm::Role;
 use hearth_runtime::UnitSpec;
 

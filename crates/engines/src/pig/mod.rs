@@ -3,11 +3,11 @@
 mod driver;
 
 use hearth_aip::Result;
+use hearth_aip::fields::Class::Honoured;
+use hearth_aip::fields::Row;
 use hearth_api::dataproc::job::TypeJob;
 use hearth_api::dataproc::{self, Component};
 use hearth_images::Addon;
-use hearth_model::fields::Class::Honoured;
-use hearth_model::fields::Row;
 use hearth_runtime::UnitSpec;
 
 use crate::job_type::JobType;

@@ -4,8 +4,8 @@ const BIGQUERY: &str = "Hearth has no BigQuery and does not install its connecto
     instead, or add the connector with spark.jars.packages and give it a Google credential in its credentialsFile \
     option; the job then calls the real BigQuery.";
 
-const BARE_PATH: &str = "A path without a scheme is in the cluster's HDFS. A file of fileUris is in the job's working \
-    folder: give Spark file:// and its absolute path.";
+const BARE_PATH: &str = "A path without a scheme is in the cluster's HDFS. For a file on this machine, give \
+    Spark file:// and its absolute path. The files of a job's fileUris are in its working folder.";
 
 pub(super) fn advice(cause: &str) -> Option<&'static str> {
     let lower = cause.to_lowercase();

@@ -11,10 +11,10 @@ pub(crate) mod settings;
 pub mod warm;
 
 use hearth_aip::Result;
+use hearth_aip::fields::Class::Honoured;
+use hearth_aip::fields::Row;
 use hearth_api::dataproc;
 use hearth_images::Addon;
-use hearth_model::fields::Class::Honoured;
-use hearth_model::fields::Row;
 use hearth_model::warm::Role;
 use hearth_runtime::UnitSpec;
 

@@ -6,12 +6,12 @@ pub(crate) mod server;
 mod settings;
 
 use hearth_aip::Result;
+use hearth_aip::fields::Class::Honoured;
+use hearth_aip::fields::Row;
 use hearth_api::dataproc::job::TypeJob;
 use hearth_api::dataproc::{self, Component};
 use hearth_images::Addon;
 use hearth_model::cluster::{Cluster, OnDemandDaemon};
-use hearth_model::fields::Class::Honoured;
-use hearth_model::fields::Row;
 use hearth_runtime::UnitSpec;
 
 use crate::config::Properties;

@@ -102,6 +102,11 @@ impl Context {
         self.kernel.membership.iter().fold(query, |query, own| query.tagged(tag::HOST, own.id()))
     }
 
+    /// Refuses a message that sets a refused field, and returns the warnings for those that are only recorded.
+    pub fn review(&self, message: &impl hearth_api::Message) -> Result<Vec<String>> {
+        self.kernel.registered.fields.review(message)
+    }
+
     pub fn kinds_that_take_memory(&self) -> Vec<&'static str> {
         self.kernel.registered.kinds.iter().filter(|kind| kind.profile.takes_memory).map(|kind| kind.name).collect()
     }

@@ -1,5 +1,7 @@
 //! The `google.longrunning.Operations` service.
 
+use hearth_aip::fields::Class::Honoured;
+use hearth_aip::fields::Row;
 use hearth_aip::filter::{Dialect, Filter};
 use hearth_aip::location::Location;
 use hearth_aip::{Error, Result};
@@ -33,6 +35,11 @@ impl Resource for Operations {
 
     const PROFILE: Profile =
         Profile { iam_collection: Some("operations"), creator_may_edit: true, expires: true, ..Profile::DEFINITION };
+
+    const FIELDS: &[Row] = &[
+        ("GetOperationRequest CancelOperationRequest DeleteOperationRequest", "name", Honoured),
+        ("ListOperationsRequest", "name filter pageSize pageToken returnPartialSuccess", Honoured),
+    ];
 
     fn register(registry: &mut Registry) {
         registry.method(GetOperation, get);

@@ -16,6 +16,7 @@ const ATTEMPTS: usize = 50;
 pub(super) type Install = Box<dyn Fn(&mut Handlers, Arc<Guard>) + Send + Sync>;
 
 pub(super) struct RegisteredMethod {
+    pub path: &'static str,
     pub rule: Rule,
     pub workload_role: Option<Role>,
     pub install: Install,

@@ -9,6 +9,7 @@ mod resource;
 use std::sync::Arc;
 
 use hearth_aip::Result;
+use hearth_aip::fields::Row;
 use hearth_api::methods::Method;
 use hearth_gateway::{HostNames, Messages, Role};
 use hearth_store::Key;
@@ -74,7 +75,13 @@ impl<S: Clone + Send + Sync + 'static> Registry<'_, S> {
     /// A resource comes after those that it may have to be beside, and before those that it starts.
     pub fn resource<R: Resource<S>>(&mut self) {
         self.registered.kinds.push(ResourceKind::of::<R, S>(self.state.clone()));
+        self.fields(R::FIELDS);
         R::register(self);
+    }
+
+    /// For the messages that belong to no one resource.
+    pub fn fields(&mut self, rows: &[Row]) {
+        self.registered.fields.add(rows);
     }
 
     /// A handler reads, decides and commits once, so after a conflict it is simply run again.
@@ -123,7 +130,7 @@ impl<S: Clone + Send + Sync + 'static> Registry<'_, S> {
     }
 
     fn add_method(&mut self, path: &'static str, install: methods::Install) -> &mut Rule {
-        let entry = RegisteredMethod { rule: Rule::for_method(path), workload_role: self.workload_role, install };
+        let entry = RegisteredMethod { path, rule: Rule::for_method(path), workload_role: self.workload_role, install };
         &mut self.registered.methods.push_mut(entry).rule
     }
 }

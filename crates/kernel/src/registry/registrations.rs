@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use hearth_aip::fields::Table;
 use hearth_gateway::{Handlers, HostNames, Mount};
 
 use super::{Lifecycle, RegisteredEndpoint, RegisteredMethod, Registry, ResourceKind, Service};
@@ -12,6 +13,7 @@ pub(crate) struct Registrations {
     pub hosts: Vec<HostNames>,
     /// In the order of their registration.
     pub kinds: Vec<ResourceKind>,
+    pub fields: Table,
     pub lifecycles: Vec<Box<dyn Lifecycle>>,
     pub backup_writer: Option<Arc<dyn BackupWriter>>,
     pub(super) methods: Vec<RegisteredMethod>,
@@ -36,6 +38,10 @@ impl Registrations {
 
     pub fn kind(&self, name: &str) -> Option<&ResourceKind> {
         self.kinds.iter().find(|kind| kind.name == name)
+    }
+
+    pub fn serves(&self, method_path: &str) -> bool {
+        self.methods.iter().any(|method| method.path == method_path)
     }
 
     pub fn handlers(&self, ctx: &Context) -> Handlers {

@@ -2,6 +2,7 @@
 
 use std::time::SystemTime;
 
+use hearth_aip::fields::Row;
 use hearth_aip::{Error, Result};
 use hearth_record::Record;
 
@@ -15,6 +16,9 @@ pub trait Resource<S: Sync = ()>: Send + 'static {
     type Record: Record;
 
     const PROFILE: Profile = Profile::DEFINITION;
+
+    /// The classes of the fields of its requests, which [`Context::review`] enforces.
+    const FIELDS: &[Row] = &[];
 
     /// Adds its methods and endpoints.
     fn register(registry: &mut Registry<S>);

@@ -1,6 +1,8 @@
 //! IAM policies. One adds to the roles that named tokens have on its resource's project.
 
 use hearth_aip::error::Problems;
+use hearth_aip::fields::Class::{Honoured, Recorded};
+use hearth_aip::fields::Row;
 use hearth_aip::location::Location;
 use hearth_aip::{Code, Error, Result, mask};
 use hearth_api::Message;
@@ -53,7 +55,19 @@ impl Record for IamPolicy {
     }
 }
 
+const FIELDS: &[Row] = &[
+    ("GetIamPolicyRequest SetIamPolicyRequest TestIamPermissionsRequest", "resource", Honoured),
+    ("GetIamPolicyRequest", "options", Recorded),
+    ("SetIamPolicyRequest", "policy updateMask", Honoured),
+    ("TestIamPermissionsRequest", "permissions", Honoured),
+    ("Policy", "etag bindings", Honoured),
+    ("Policy", "version auditConfigs", Recorded),
+    ("Binding", "role members", Honoured),
+    ("Binding", "condition", Recorded),
+];
+
 pub(crate) fn register(registry: &mut Registry) {
+    registry.fields(FIELDS);
     registry.method(GetIamPolicy, get);
     registry.method(SetIamPolicy, set).needs(Role::Admin);
     registry.method(TestIamPermissions, test);

@@ -52,7 +52,7 @@ pub fn accept(
     });
     if public.virtual_cluster_config.is_some() {
         // The service describes a virtual cluster with an empty `config.softwareConfig`.
-        problems.require(fields::is_blank(&public.config.take().unwrap_or_default())?, || {
+        problems.require(hearth_aip::fields::is_blank(&public.config.take().unwrap_or_default())?, || {
             "A cluster must have config or virtualClusterConfig, not both".to_owned()
         });
     } else {

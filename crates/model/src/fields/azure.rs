@@ -1,24 +1,13 @@
 //! The classes of the Azure cluster API's fields.
 
-use super::Class::{self, Honoured, Recorded, Refused, Warned};
+use hearth_aip::fields::Class::{Honoured, Recorded, Warned};
+use hearth_aip::fields::Row;
+
 use super::dataproc::NO_KMS;
 
-pub(super) const TABLE: &[(&str, &str, Class)] = &[
-    ("CreateAzureClientRequest", "parent azureClient azureClientId validateOnly", Honoured),
-    ("DeleteAzureClientRequest", "name allowMissing validateOnly", Honoured),
+pub(super) const TABLE: &[Row] = &[
     ("AzureClient", "name annotations", Honoured),
     ("AzureClient", "tenantId applicationId", Recorded),
-    ("CreateAzureClusterRequest", "parent azureCluster azureClusterId validateOnly", Honoured),
-    ("UpdateAzureClusterRequest", "azureCluster validateOnly updateMask", Honoured),
-    ("DeleteAzureClusterRequest", "name allowMissing validateOnly etag", Honoured),
-    ("DeleteAzureClusterRequest", "ignoreErrors", Recorded),
-    ("GetAzureClientRequest GetAzureClusterRequest GetAzureServerConfigRequest", "name", Honoured),
-    ("ListAzureClientsRequest ListAzureClustersRequest", "parent pageSize pageToken", Honoured),
-    (
-        "GenerateAzureAccessTokenRequest GetAzureOpenIdConfigRequest GetAzureJsonWebKeysRequest",
-        "azureCluster",
-        Honoured,
-    ),
     ("AzureCluster", "name description annotations etag azureClient networking controlPlane authorization", Honoured),
     ("AzureCluster", "azureRegion resourceGroupId azureServicesAuthentication fleet", Recorded),
     ("AzureCluster", "loggingConfig monitoringConfig", Warned("logs and metrics are not exported.")),
@@ -36,11 +25,6 @@ pub(super) const TABLE: &[(&str, &str, Class)] = &[
     ("AzureAuthorization", "adminUsers adminGroups", Honoured),
     ("AzureClusterUser", "username", Honoured),
     ("AzureClusterGroup", "group", Honoured),
-    ("CreateAzureNodePoolRequest", "parent azureNodePool azureNodePoolId validateOnly", Honoured),
-    ("UpdateAzureNodePoolRequest", "azureNodePool validateOnly updateMask", Honoured),
-    ("DeleteAzureNodePoolRequest", "name allowMissing validateOnly etag ignoreErrors", Honoured),
-    ("GetAzureNodePoolRequest", "name", Honoured),
-    ("ListAzureNodePoolsRequest", "parent pageSize pageToken", Honoured),
     ("AzureNodePool", "name version config autoscaling etag annotations maxPodsConstraint", Honoured),
     ("AzureNodePool", "subnetId azureAvailabilityZone", Recorded),
     ("AzureNodePool", "management", Warned("Hearth makes no machines, so it repairs none.")),
@@ -51,14 +35,4 @@ pub(super) const TABLE: &[(&str, &str, Class)] = &[
     ("AzureNodePoolAutoscaling", "minNodeCount maxNodeCount", Honoured),
     ("MaxPodsConstraint", "maxPodsPerNode", Honoured),
     ("NodeTaint", "key value effect", Honoured),
-    (
-        "GenerateAzureClusterAgentTokenRequest",
-        "azureCluster nodePoolId subjectToken subjectTokenType version",
-        Honoured,
-    ),
-    (
-        "GenerateAzureClusterAgentTokenRequest",
-        "grantType audience scope requestedTokenType options",
-        Refused("the token is always a kubelet's bootstrap token."),
-    ),
 ];

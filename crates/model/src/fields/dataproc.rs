@@ -1,31 +1,13 @@
-//! The classes of the Dataproc API's fields, and of those that all the APIs share.
+//! The classes of the Dataproc API's fields.
 
-use super::Class::{self, Honoured, Recorded, Refused, Warned};
+use hearth_aip::fields::Class::{self, Honoured, Recorded, Refused, Warned};
+use hearth_aip::fields::Row;
 
 pub(super) const NO_KMS: Class = Warned("data is not encrypted with the key.");
 const NO_IDENTITY: Class = Warned("jobs run as the server's user, with a token for their project's storage.");
 
-pub(super) const TABLE: &[(&str, &str, Class)] = &[
+pub(super) const TABLE: &[Row] = &[
     // Clusters
-    ("CreateClusterRequest", "projectId region cluster requestId", Honoured),
-    ("CreateClusterRequest", "actionOnFailedPrimaryWorkers", Recorded),
-    (
-        "UpdateClusterRequest",
-        "projectId region clusterName cluster gracefulDecommissionTimeout updateMask requestId",
-        Honoured,
-    ),
-    ("StopClusterRequest StartClusterRequest", "projectId region clusterName clusterUuid requestId", Honoured),
-    ("DeleteClusterRequest", "projectId region clusterName clusterUuid requestId gracefulTerminationTimeout", Honoured),
-    ("GetClusterRequest", "projectId region clusterName", Honoured),
-    ("ListClustersRequest", "projectId region filter pageSize pageToken", Honoured),
-    ("DiagnoseClusterRequest", "projectId region clusterName tarballGcsDir job jobs", Honoured),
-    ("DiagnoseClusterRequest", "tarballAccess", Recorded),
-    ("DiagnoseClusterRequest", "diagnosisInterval", Warned("the archive has the end of every log.")),
-    (
-        "DiagnoseClusterRequest",
-        "yarnApplicationId yarnApplicationIds",
-        Warned("the archive has YARN's own log, and no application's."),
-    ),
     ("Cluster", "projectId clusterName config virtualClusterConfig labels", Honoured),
     ("VirtualClusterConfig", "stagingBucket kubernetesClusterConfig", Honoured),
     ("VirtualClusterConfig", "auxiliaryServicesConfig", Honoured),
@@ -87,16 +69,9 @@ pub(super) const TABLE: &[(&str, &str, Class)] = &[
     ("LifecycleConfig", "idleDeleteTtl autoDeleteTime autoDeleteTtl idleStopTtl autoStopTime autoStopTtl", Honoured),
     ("EndpointConfig", "enableHttpPortAccess", Honoured),
     // Node groups
-    ("CreateNodeGroupRequest", "parent nodeGroup nodeGroupId requestId", Honoured),
-    ("ResizeNodeGroupRequest", "name size requestId", Honoured),
-    ("ResizeNodeGroupRequest", "gracefulDecommissionTimeout parentOperationId", Recorded),
     ("AuxiliaryNodeGroup", "nodeGroup nodeGroupId", Honoured),
     ("NodeGroup", "name roles nodeGroupConfig labels", Honoured),
     // Jobs
-    ("SubmitJobRequest", "projectId region job requestId", Honoured),
-    ("GetJobRequest CancelJobRequest DeleteJobRequest", "projectId region jobId", Honoured),
-    ("ListJobsRequest", "projectId region pageSize pageToken clusterName jobStateMatcher filter", Honoured),
-    ("UpdateJobRequest", "projectId region jobId job updateMask", Honoured),
     ("Job", "reference placement scheduling driverSchedulingConfig", Honoured),
     // Each type of job adds its own rows, in `hearth_engines`.
     ("Job OrderedJob", "labels", Honoured),
@@ -108,12 +83,6 @@ pub(super) const TABLE: &[(&str, &str, Class)] = &[
     ("QueryList", "queries", Honoured),
     ("LoggingConfig", "driverLogLevels", Honoured),
     // Workflow templates
-    ("CreateWorkflowTemplateRequest", "parent template", Honoured),
-    ("UpdateWorkflowTemplateRequest", "template", Honoured),
-    ("GetWorkflowTemplateRequest DeleteWorkflowTemplateRequest", "name version", Honoured),
-    ("InstantiateWorkflowTemplateRequest", "name version requestId parameters", Honoured),
-    ("InstantiateInlineWorkflowTemplateRequest", "parent template requestId", Honoured),
-    ("ListWorkflowTemplatesRequest ListAutoscalingPoliciesRequest", "parent pageSize pageToken", Honoured),
     ("WorkflowTemplate", "id version labels placement jobs parameters dagTimeout", Honoured),
     ("WorkflowTemplatePlacement", "managedCluster clusterSelector", Honoured),
     ("ManagedCluster", "clusterName config labels", Honoured),
@@ -126,8 +95,6 @@ pub(super) const TABLE: &[(&str, &str, Class)] = &[
     ("RegexValidation", "regexes", Honoured),
     ("ValueValidation", "values", Honoured),
     // Batches
-    ("CreateBatchRequest", "parent batch batchId requestId", Honoured),
-    ("ListBatchesRequest", "parent pageSize pageToken filter orderBy", Honoured),
     ("Batch", "pysparkBatch sparkBatch sparkRBatch sparkSqlBatch labels runtimeConfig environmentConfig", Honoured),
     ("Batch", "pysparkNotebookBatch", Refused("it runs no notebooks. Use pysparkBatch.")),
     ("SparkBatch", "mainJarFileUri mainClass args jarFileUris fileUris archiveUris", Honoured),
@@ -146,8 +113,6 @@ pub(super) const TABLE: &[(&str, &str, Class)] = &[
     ("ExecutionConfig", "idleTtl", Refused("it is for sessions, not batches.")),
     ("PeripheralsConfig", "metastoreService sparkHistoryServerConfig", Honoured),
     // Autoscaling policies
-    ("CreateAutoscalingPolicyRequest", "parent policy", Honoured),
-    ("UpdateAutoscalingPolicyRequest", "policy", Honoured),
     ("AutoscalingPolicy", "id basicAlgorithm workerConfig secondaryWorkerConfig labels", Honoured),
     ("AutoscalingPolicy", "clusterType", Recorded),
     ("BasicAutoscalingAlgorithm", "yarnConfig sparkStandaloneConfig cooldownPeriod", Honoured),
@@ -158,20 +123,4 @@ pub(super) const TABLE: &[(&str, &str, Class)] = &[
     ),
     ("SparkStandaloneAutoscalingConfig", "removeOnlyIdleWorkers", Refused("use gracefulDecommissionTimeout.")),
     ("InstanceGroupAutoscalingPolicyConfig", "minInstances maxInstances weight", Honoured),
-    // Names, operations and IAM
-    (
-        "GetNodeGroupRequest GetBatchRequest DeleteBatchRequest GetAutoscalingPolicyRequest \
-         DeleteAutoscalingPolicyRequest GetOperationRequest CancelOperationRequest DeleteOperationRequest",
-        "name",
-        Honoured,
-    ),
-    ("ListOperationsRequest", "name filter pageSize pageToken returnPartialSuccess", Honoured),
-    ("GetIamPolicyRequest SetIamPolicyRequest TestIamPermissionsRequest", "resource", Honoured),
-    ("GetIamPolicyRequest", "options", Recorded),
-    ("SetIamPolicyRequest", "policy updateMask", Honoured),
-    ("TestIamPermissionsRequest", "permissions", Honoured),
-    ("Policy", "etag bindings", Honoured),
-    ("Policy", "version auditConfigs", Recorded),
-    ("Binding", "role members", Honoured),
-    ("Binding", "condition", Recorded),
 ];

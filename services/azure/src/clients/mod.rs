@@ -1,5 +1,7 @@
 //! Azure clients. One has a certificate for its user to register in Azure, which Hearth never calls.
 
+use hearth_aip::fields::Class::Honoured;
+use hearth_aip::fields::Row;
 use hearth_aip::location::Location;
 use hearth_aip::message::pack;
 use hearth_aip::{Error, Result};
@@ -36,6 +38,13 @@ impl Resource<Execution> for Clients {
     type Record = Client;
 
     const PROFILE: Profile = Profile { overview: Overview::Nothing, ..Profile::DEFINITION };
+
+    const FIELDS: &[Row] = &[
+        ("CreateAzureClientRequest", "parent azureClient azureClientId validateOnly", Honoured),
+        ("DeleteAzureClientRequest", "name allowMissing validateOnly", Honoured),
+        ("GetAzureClientRequest", "name", Honoured),
+        ("ListAzureClientsRequest", "parent pageSize pageToken", Honoured),
+    ];
 
     fn register(registry: &mut Registry<Execution>) {
         registry.method(methods::CreateAzureClient, create);

@@ -9,6 +9,8 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 
 use hearth_aip::Result;
+use hearth_aip::fields::Class::{Honoured, Recorded};
+use hearth_aip::fields::Row;
 use hearth_api::methods;
 use hearth_execution::{Execution, Pass};
 use hearth_gateway::Role;
@@ -41,6 +43,20 @@ impl Resource<Execution> for Clusters {
 
     const PROFILE: Profile =
         Profile { passes: Passes::Always, overview: Overview::Always, data: Some(DATA), ..Profile::DEFINITION };
+
+    const FIELDS: &[Row] = &[
+        ("CreateAzureClusterRequest", "parent azureCluster azureClusterId validateOnly", Honoured),
+        ("UpdateAzureClusterRequest", "azureCluster validateOnly updateMask", Honoured),
+        ("DeleteAzureClusterRequest", "name allowMissing validateOnly etag", Honoured),
+        ("DeleteAzureClusterRequest", "ignoreErrors", Recorded),
+        ("GetAzureClusterRequest GetAzureServerConfigRequest", "name", Honoured),
+        ("ListAzureClustersRequest", "parent pageSize pageToken", Honoured),
+        (
+            "GenerateAzureAccessTokenRequest GetAzureOpenIdConfigRequest GetAzureJsonWebKeysRequest",
+            "azureCluster",
+            Honoured,
+        ),
+    ];
 
     fn register(registry: &mut Registry<Execution>) {
         registry.method(methods::CreateAzureCluster, handlers::create).for_server_admins(ON_THE_HOST);

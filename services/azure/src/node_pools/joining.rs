@@ -10,7 +10,7 @@ use hearth_execution::{Pass, Request};
 use hearth_kernel::operations::Operation;
 use hearth_kernel::{Next, Stored, holder_of_token, new_secret, operations};
 use hearth_model::azure::{ControlPlane, NodePool, Nodes};
-use hearth_model::{fields, time};
+use hearth_model::time;
 use hearth_store::Key;
 use sha2::{Digest, Sha256};
 
@@ -27,7 +27,7 @@ pub(super) async fn generate_token(
     ctx: Request,
     request: GenerateAzureClusterAgentTokenRequest,
 ) -> Result<GenerateAzureClusterAgentTokenResponse> {
-    fields::review(&request)?;
+    ctx.review(&request)?;
     if request.node_pool_id.is_empty() || request.subject_token_type != ACCESS_TOKEN {
         return Err(Error::invalid(format!("node_pool_id is required, and subject_token_type must be {ACCESS_TOKEN}")));
     }

@@ -5,6 +5,8 @@ mod joining;
 mod kubelets;
 
 use hearth_aip::Result;
+use hearth_aip::fields::Class::{Honoured, Refused};
+use hearth_aip::fields::Row;
 use hearth_api::methods;
 use hearth_execution::{Execution, Pass};
 use hearth_kernel::{Affinity, Context, Next, Overview, Passes, Profile, Registry, Resource, Storable};
@@ -19,6 +21,24 @@ impl Resource<Execution> for NodePools {
     type Record = NodePool;
 
     const PROFILE: Profile = Profile { passes: Passes::Always, overview: Overview::Nothing, ..Profile::DEFINITION };
+
+    const FIELDS: &[Row] = &[
+        ("CreateAzureNodePoolRequest", "parent azureNodePool azureNodePoolId validateOnly", Honoured),
+        ("UpdateAzureNodePoolRequest", "azureNodePool validateOnly updateMask", Honoured),
+        ("DeleteAzureNodePoolRequest", "name allowMissing validateOnly etag ignoreErrors", Honoured),
+        ("GetAzureNodePoolRequest", "name", Honoured),
+        ("ListAzureNodePoolsRequest", "parent pageSize pageToken", Honoured),
+        (
+            "GenerateAzureClusterAgentTokenRequest",
+            "azureCluster nodePoolId subjectToken subjectTokenType version",
+            Honoured,
+        ),
+        (
+            "GenerateAzureClusterAgentTokenRequest",
+            "grantType audience scope requestedTokenType options",
+            Refused("the token is always a kubelet's bootstrap token."),
+        ),
+    ];
 
     fn register(registry: &mut Registry<Execution>) {
         registry.method(methods::CreateAzureNodePool, handlers::create);

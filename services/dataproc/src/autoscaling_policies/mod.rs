@@ -1,5 +1,7 @@
 //! Autoscaling policies. Each cluster's own pass applies its policy.
 
+use hearth_aip::fields::Class::Honoured;
+use hearth_aip::fields::Row;
 use hearth_aip::location::Location;
 use hearth_aip::{Error, Result};
 use hearth_api::dataproc::{
@@ -35,6 +37,13 @@ impl Resource<Execution> for Policies {
 
     const PROFILE: Profile =
         Profile { iam_collection: Some(COLLECTION), overview: Overview::Nothing, ..Profile::DEFINITION };
+
+    const FIELDS: &[Row] = &[
+        ("ListAutoscalingPoliciesRequest", "parent pageSize pageToken", Honoured),
+        ("CreateAutoscalingPolicyRequest", "parent policy", Honoured),
+        ("UpdateAutoscalingPolicyRequest", "policy", Honoured),
+        ("GetAutoscalingPolicyRequest DeleteAutoscalingPolicyRequest", "name", Honoured),
+    ];
 
     fn register(registry: &mut Registry<Execution>) {
         registry.method(methods::CreateAutoscalingPolicy, create);

@@ -4,6 +4,8 @@ mod handlers;
 
 use std::time::SystemTime;
 
+use hearth_aip::fields::Class::Honoured;
+use hearth_aip::fields::Row;
 use hearth_aip::message::{pack, unpack};
 use hearth_aip::{Code, Error, Result};
 use hearth_api::dataproc::BatchOperationMetadata;
@@ -27,6 +29,12 @@ impl Resource<Execution> for Batches {
     type Record = Batch;
 
     const PROFILE: Profile = Profile::WORK;
+
+    const FIELDS: &[Row] = &[
+        ("CreateBatchRequest", "parent batch batchId requestId", Honoured),
+        ("ListBatchesRequest", "parent pageSize pageToken filter orderBy", Honoured),
+        ("GetBatchRequest DeleteBatchRequest", "name", Honoured),
+    ];
 
     fn register(registry: &mut Registry<Execution>) {
         registry.method(methods::CreateBatch, handlers::create);

@@ -16,8 +16,8 @@ use hearth_kernel::operations::Operation;
 use hearth_kernel::{Fault, Storable, Stored};
 use hearth_model::cluster::{Cluster, Diagnosis};
 use hearth_model::job::Job;
+use hearth_model::names;
 use hearth_model::tags::CLUSTER_UUID;
-use hearth_model::{fields, names};
 use hearth_record::Record;
 use hearth_store::{Order, Query};
 
@@ -27,7 +27,7 @@ const MAX_JOBS: usize = 100;
 
 pub(super) async fn diagnose(ctx: Request, request: DiagnoseClusterRequest) -> Result<longrunning::Operation> {
     let location = Location::new(&request.project_id, &request.region)?;
-    let warnings = fields::review(&request)?;
+    let warnings = ctx.review(&request)?;
     let mut cluster = named(&ctx, &location, &request.cluster_name, "").await?;
     let operation = operation::new(&ctx, &cluster, "DIAGNOSE", "Diagnose cluster", warnings);
     let folder = match (request.tarball_gcs_dir.trim_end_matches('/'), cluster.config().diagnostic_bucket.as_str()) {

@@ -18,6 +18,8 @@ mod view;
 
 use std::time::SystemTime;
 
+use hearth_aip::fields::Class::{Honoured, Recorded, Warned};
+use hearth_aip::fields::Row;
 use hearth_aip::location::Location;
 use hearth_aip::{Error, Result};
 use hearth_api::methods;
@@ -52,6 +54,36 @@ impl Resource<Execution> for Clusters {
         data: Some(data_folder::of(|cluster| cluster.tags.get(tag::UUID).cloned(), "tables and HDFS")),
         ..Profile::DEFINITION
     };
+
+    const FIELDS: &[Row] = &[
+        ("CreateClusterRequest", "projectId region cluster requestId", Honoured),
+        ("CreateClusterRequest", "actionOnFailedPrimaryWorkers", Recorded),
+        (
+            "UpdateClusterRequest",
+            "projectId region clusterName cluster gracefulDecommissionTimeout updateMask requestId",
+            Honoured,
+        ),
+        ("StopClusterRequest StartClusterRequest", "projectId region clusterName clusterUuid requestId", Honoured),
+        (
+            "DeleteClusterRequest",
+            "projectId region clusterName clusterUuid requestId gracefulTerminationTimeout",
+            Honoured,
+        ),
+        ("GetClusterRequest", "projectId region clusterName", Honoured),
+        ("ListClustersRequest", "projectId region filter pageSize pageToken", Honoured),
+        ("DiagnoseClusterRequest", "projectId region clusterName tarballGcsDir job jobs", Honoured),
+        ("DiagnoseClusterRequest", "tarballAccess", Recorded),
+        ("DiagnoseClusterRequest", "diagnosisInterval", Warned("the archive has the end of every log.")),
+        (
+            "DiagnoseClusterRequest",
+            "yarnApplicationId yarnApplicationIds",
+            Warned("the archive has YARN's own log, and no application's."),
+        ),
+        ("CreateNodeGroupRequest", "parent nodeGroup nodeGroupId requestId", Honoured),
+        ("ResizeNodeGroupRequest", "name size requestId", Honoured),
+        ("ResizeNodeGroupRequest", "gracefulDecommissionTimeout parentOperationId", Recorded),
+        ("GetNodeGroupRequest", "name", Honoured),
+    ];
 
     fn register(registry: &mut Registry<Execution>) {
         registry.method(methods::CreateCluster, handlers::create);

@@ -6,6 +6,8 @@ mod reconcile;
 use std::time::SystemTime;
 
 use hearth_aip::Result;
+use hearth_aip::fields::Class::Honoured;
+use hearth_aip::fields::Row;
 use hearth_api::dataproc::JobMetadata;
 use hearth_api::methods;
 use hearth_execution::drivers::{PODS_STAY, output};
@@ -25,6 +27,13 @@ impl Resource<Execution> for Jobs {
     type Record = Job;
 
     const PROFILE: Profile = Profile { iam_collection: Some("jobs"), creator_may_edit: true, ..Profile::WORK };
+
+    const FIELDS: &[Row] = &[
+        ("SubmitJobRequest", "projectId region job requestId", Honoured),
+        ("GetJobRequest CancelJobRequest DeleteJobRequest", "projectId region jobId", Honoured),
+        ("ListJobsRequest", "projectId region pageSize pageToken clusterName jobStateMatcher filter", Honoured),
+        ("UpdateJobRequest", "projectId region jobId job updateMask", Honoured),
+    ];
 
     fn register(registry: &mut Registry<Execution>) {
         let cluster = "job.placement.cluster_name";

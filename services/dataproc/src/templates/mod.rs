@@ -1,5 +1,7 @@
 //! Stored templates and their versions.
 
+use hearth_aip::fields::Class::Honoured;
+use hearth_aip::fields::Row;
 use hearth_aip::location::Location;
 use hearth_aip::message::without_output_only;
 use hearth_aip::{Code, Error, Result};
@@ -49,6 +51,13 @@ impl Resource<Execution> for Templates {
     type Record = Template;
 
     const PROFILE: Profile = Profile { iam_collection: Some(COLLECTION), ..Profile::DEFINITION };
+
+    const FIELDS: &[Row] = &[
+        ("CreateWorkflowTemplateRequest", "parent template", Honoured),
+        ("UpdateWorkflowTemplateRequest", "template", Honoured),
+        ("GetWorkflowTemplateRequest DeleteWorkflowTemplateRequest", "name version", Honoured),
+        ("ListWorkflowTemplatesRequest", "parent pageSize pageToken", Honoured),
+    ];
 
     fn register(registry: &mut Registry<Execution>) {
         registry.method(methods::CreateWorkflowTemplate, create);

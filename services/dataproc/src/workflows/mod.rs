@@ -6,6 +6,8 @@ mod reconcile;
 mod watch;
 
 use hearth_aip::Result;
+use hearth_aip::fields::Class::Honoured;
+use hearth_aip::fields::Row;
 use hearth_api::methods;
 use hearth_execution::{Execution, Pass};
 use hearth_kernel::{Context, Loss, Next, Profile, Registry, Resource, Stored};
@@ -20,6 +22,11 @@ impl Resource<Execution> for Workflows {
     type Record = Workflow;
 
     const PROFILE: Profile = Profile { is_polled: true, expires: false, takes_memory: false, ..Profile::WORK };
+
+    const FIELDS: &[Row] = &[
+        ("InstantiateWorkflowTemplateRequest", "name version requestId parameters", Honoured),
+        ("InstantiateInlineWorkflowTemplateRequest", "parent template requestId", Honoured),
+    ];
 
     fn register(registry: &mut Registry<Execution>) {
         registry.method(methods::InstantiateWorkflowTemplate, handlers::instantiate);

@@ -5,6 +5,8 @@ mod monitoring;
 use std::time::SystemTime;
 
 use hearth_aip::Result;
+use hearth_aip::fields::Class::Honoured;
+use hearth_aip::fields::Row;
 use hearth_aip::message::pack;
 use hearth_api::gdc::{
     CreateSparkApplicationRequest, DeleteSparkApplicationRequest, GetGdcResourceRequest, ListGdcResourcesRequest,
@@ -43,6 +45,12 @@ impl Resource<Execution> for Applications {
         passes: Passes::WhileActive,
         ..Profile::WORK
     };
+
+    const FIELDS: &[Row] = &[
+        ("DeleteSparkApplicationRequest", "name requestId etag allowMissing", Honoured),
+        ("CreateSparkApplicationRequest", "parent sparkApplicationId sparkApplication requestId", Honoured),
+        ("UpdateSparkApplicationRequest", "sparkApplication updateMask requestId allowMissing", Honoured),
+    ];
 
     fn register(registry: &mut Registry<Execution>) {
         registry.method(methods::CreateSparkApplication, create);

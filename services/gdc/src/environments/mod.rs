@@ -1,5 +1,7 @@
 //! Application environments. Their methods answer at once, with no operation.
 
+use hearth_aip::fields::Class::Honoured;
+use hearth_aip::fields::Row;
 use hearth_aip::message::{pack, unpack};
 use hearth_aip::{Error, Result};
 use hearth_api::Message;
@@ -26,6 +28,16 @@ impl Resource<Execution> for Environments {
     type Record = Environment;
 
     const PROFILE: Profile = Profile { overview: Overview::Nothing, ..Profile::DEFINITION };
+
+    const FIELDS: &[Row] = &[
+        ("DeleteApplicationEnvironmentRequest", "name requestId etag allowMissing", Honoured),
+        (
+            "CreateApplicationEnvironmentRequest",
+            "parent applicationEnvironmentId applicationEnvironment requestId",
+            Honoured,
+        ),
+        ("UpdateApplicationEnvironmentRequest", "applicationEnvironment updateMask requestId allowMissing", Honoured),
+    ];
 
     fn register(registry: &mut Registry<Execution>) {
         registry.method(methods::CreateApplicationEnvironment, create);

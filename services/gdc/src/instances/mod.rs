@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use hearth_aip::fields::Class::Honoured;
+use hearth_aip::fields::Row;
 use hearth_aip::location::Location;
 use hearth_aip::message::pack;
 use hearth_aip::{Code, Error, Result};
@@ -32,6 +34,12 @@ impl Resource<Execution> for Instances {
     type Record = Instance;
 
     const PROFILE: Profile = Profile { passes: Passes::WhileActive, is_polled: true, ..Profile::DEFINITION };
+
+    const FIELDS: &[Row] = &[
+        ("DeleteServiceInstanceRequest", "name requestId etag allowMissing", Honoured),
+        ("CreateServiceInstanceRequest", "parent serviceInstanceId serviceInstance requestId", Honoured),
+        ("DeleteServiceInstanceRequest", "force", Honoured),
+    ];
 
     fn register(registry: &mut Registry<Execution>) {
         registry.method(methods::CreateServiceInstance, create);
