@@ -16,9 +16,9 @@ def pytest_collection():
 
 def pytest_collection_modifyitems(items):
     """The longest files go first, so that the workers end together."""
-    longest = "run kubernetes hive_pig hadoop images warm web copies terraform trino spectrum console gcloud"
-    longer = "initialization surroundings azure python_client airflow formats unpacking declared_fields faults tutorial"
-    first = [f"test_{name}" for name in f"{longest} {longer}".split()]
+    longest = "run kubernetes warm hive_pig images hadoop copies web console gcloud trino azure terraform spectrum"
+    longer = "initialization unpacking declarative surroundings scaling clusters declared_fields python_client batches"
+    first = [f"test_{name}" for name in f"{longest} {longer} jobs airflow buckets faults causes formats".split()]
     items.sort(key=lambda item: [*first, item.path.stem].index(item.path.stem))
 
 

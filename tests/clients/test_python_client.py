@@ -112,8 +112,8 @@ def test_a_pandas_udf_runs_on_both_workers(clients, two):
 
 
 @rest_in_matrix
-def test_a_template_whose_parallel_steps_create_tables(clients, two, server):
-    template = json.dumps({"id": f"{clients.transport}-tables", **two_tables(two, clients.transport)})
+def test_a_template_whose_parallel_steps_create_tables(clients, one, server):
+    template = json.dumps({"id": f"{clients.transport}-tables", **two_tables(one, clients.transport)})
     stored = clients.templates.create_workflow_template(
         parent=REGION, template=dataproc.WorkflowTemplate.from_json(template)
     )

@@ -219,7 +219,7 @@ def samples_of(case):
     return samples
 
 
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("case", [pytest.param(it, marks=[pytest.mark.matrix] * (it == "azure")) for it in CASES])
 def test_generated_manifests_converge_import_and_come_back(server, surroundings, validate, tmp_path, case):
     samples = samples_of(case)
     commands = Commands(server, tmp_path, samples)
@@ -268,7 +268,7 @@ def objects_in(value, key=""):
             yield from objects_in(item)
 
 
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("case", [pytest.param(it, marks=[pytest.mark.matrix] * (it == "azure")) for it in CASES])
 def test_the_schema_and_the_commands_both_refuse_a_misspelt_field(server, validate, tmp_path, case):
     documents = []
     for sample in samples_of(case):

@@ -38,7 +38,7 @@ def test_sparks_jvms_use_its_archive(own_server):
     assert archives(own_server) == dict.fromkeys(mains, "class-data")
 
 
-@pytest.mark.full
+@pytest.mark.matrix
 def test_hadoops_and_trinos_jvms_use_theirs(own_server):
     run([HEARTH, "engines", "install", "hadoop", "trino"], OUTSIDE)
     software = {"optionalComponents": ["TRINO"], "properties": {"dataproc:dataproc.allow.zero.workers": "true"}}

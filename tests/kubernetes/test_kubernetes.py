@@ -339,6 +339,7 @@ def test_the_other_server_finishes_a_workflow_and_no_step_runs_twice(edge, team,
         assert re.findall(r"\w+ the gate", other.result(job)) == ["at the gate", "through the gate"]
 
 
+@pytest.mark.matrix
 def test_the_runtimes_conformance_cases_pass_on_pods(edge):
     # Build scripts watch the variables that `cargo xtask` was given, and would run again.
     env = {name: value for name, value in OUTSIDE.items() if not name.startswith(("CARGO_PKG_", "CARGO_MANIFEST_"))}

@@ -160,7 +160,7 @@ def test_an_iceberg_table_with_deleted_rows_follows_its_folder(original, tmp_pat
         assert any("deletes" in file for file in files) and all(str(server.data_dir) in file for file in files)
 
 
-@pytest.mark.full
+@pytest.mark.matrix
 def test_a_delta_tables_shallow_clones_follow_their_folder(original, tmp_path):
     answers(
         original,
