@@ -80,6 +80,7 @@ def check_azure_node_pool(server, revision):
     pool = server.call("GET", f"{WEST}/azureClusters/tf-azure/azureNodePools/tf-pool")
     assert (pool["state"], pool["autoscaling"]["maxNodeCount"]) == ("RUNNING", 2 + revision)
     assert pool["version"].startswith(f"1.3{2 + revision}.")
+    assert server.call("GET", f"{WEST}/azureClusters/tf-azure/azureNodePools/tf-older")["version"].startswith("1.32.")
 
 
 def check_gdc_instance(server, revision):

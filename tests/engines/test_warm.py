@@ -10,7 +10,18 @@ from pathlib import Path
 import psutil
 import pytest
 
-from ..support.harness import COLD, JOBS, REGION, SINGLE_NODE, SPARK_PI, Server, processes_of, run, wait_for
+from ..support.harness import (
+    COLD,
+    DEFAULT_COMPILERS,
+    JOBS,
+    REGION,
+    SINGLE_NODE,
+    SPARK_PI,
+    Server,
+    processes_of,
+    run,
+    wait_for,
+)
 from ..support.scenario import TOTAL, check_pi
 
 # The optimiser evaluates this in the driver.
@@ -60,6 +71,10 @@ def waiting_jvms(server, cluster):
     waiting = warm_jvms(server, cluster)
     assert used in waiting
     return waiting
+
+
+def is_optimising(pid):
+    return "-XX:TieredStopAtLevel=1" not in psutil.Process(pid).cmdline()
 
 
 def alive(pid):
@@ -250,6 +265,10 @@ def test_jobs_that_use_hdfs_share_a_jvm(server, shared):
     assert "rows 21" in first and second == first.replace("rows 21", "rows 42")
 
 
+def test_a_server_can_keep_tasks_to_the_quick_compiler(server, shared):
+    assert not any(map(is_optimising, waiting_jvms(server, shared)))
+
+
 def test_all_of_a_last_long_print_is_kept(server, shared):
     waiting = waiting_jvms(server, shared)
     output = server.result(server.submit(shared, python(server, "print('line\\n' * 400_000, 'end')")))
@@ -352,7 +371,7 @@ def test_a_jvm_serves_one_cluster_and_ends_with_it(server, shared):
 
 @pytest.fixture
 def with_spares(tmp_path):
-    with closing(Server(tmp_path, spares=True)) as server:
+    with closing(Server(tmp_path, spares=True, env=DEFAULT_COMPILERS)) as server:
         yield server
 
 
@@ -370,6 +389,7 @@ def test_tasks_find_nothing_of_the_last_job_in_their_executors(with_spares, imag
     clean = look(with_spares, "pair", properties=COLD)
     assert clean["whole"]["task 0: JVM's environment"]["dotted.name"] == "kept"
     check_isolation(with_spares, "pair", 2, clean)
+    assert sum(map(is_optimising, warm_jvms(with_spares, "pair"))) >= 2
     with_spares.delete_cluster("pair")
     assert not processes_of(uuid)
 

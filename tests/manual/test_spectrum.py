@@ -6,14 +6,14 @@ from collections import Counter
 
 import pytest
 
-from ..support.harness import ELSEWHERE, HEARTH, OUTSIDE, ROOT, processes_of, run
+from ..support.harness import DEFAULT_COMPILERS, ELSEWHERE, HEARTH, OUTSIDE, ROOT, processes_of, run
 
 COLOURS = ["red", "orange", "yellow", "green", "blue", "indigo", "violet"]
 
 
 @pytest.mark.full
 def test_eight_engines_pass_their_results_on(data_dir):
-    env = {**OUTSIDE, **ELSEWHERE, "HEARTH_DATA_DIR": str(data_dir)}
+    env = {**OUTSIDE, **ELSEWHERE, **DEFAULT_COMPILERS, "HEARTH_DATA_DIR": str(data_dir)}
     result = run([HEARTH, "run", "examples/spectrum/workflow.yaml"], env, cwd=ROOT)
 
     words = Counter(re.findall("[a-z]+", (ROOT / "examples/colours/opticks.txt").read_text().lower()))

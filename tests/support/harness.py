@@ -36,6 +36,7 @@ COLD = {"spark.dataproc.hearth.warm": "false"}
 FEW_TASKS = {"spark.sql.shuffle.partitions": "2"}
 # The tests' jobs are too few and too short to repay the optimising compiler, or an archive for each engine.
 FRUGAL = {"HEARTH_QUICK_COMPILER": "1", "HEARTH_NO_ARCHIVES": "1"}
+DEFAULT_COMPILERS = {"HEARTH_QUICK_COMPILER": "0"}
 # Nothing listens on port 1, so a client's call to any other host fails at once, on this machine.
 NO_WAY_OUT = {
     **dict.fromkeys(["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"], "http://127.0.0.1:1"),
@@ -115,11 +116,12 @@ def end_units(data_dir):
 
 
 class Server:
-    def __init__(self, folder, *flags, listen="127.0.0.1:0", spares=False, database=None):
+    def __init__(self, folder, *flags, listen="127.0.0.1:0", spares=False, database=None, env=None):
         """Warming spares for every idle cluster of the tests would take much of two cores."""
         self.folder, self.flags = folder, flags
         self.data_dir = folder / "state"
         self.own_env = {**OUTSIDE, "HEARTH_DATA_DIR": str(self.data_dir), "HEARTH_NO_SPARES": str(not spares)}
+        self.own_env |= env or {}
         if database is None and ON_POSTGRES and not self.data_dir.exists():
             database = postgres.shared().new_database()
         if database:

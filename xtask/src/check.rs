@@ -37,6 +37,9 @@ pub fn test(full: bool, as_ordinary_user: bool, pytest_args: &[String]) -> Resul
             let installing = scope.spawn(|| install_for_end_to_end_tests(full));
             unit_tests(&clients).and(installing.join().map_err(|_| anyhow!("an install panicked"))?)
         })?;
+    } else if as_ordinary_user {
+        // That user cannot install them.
+        clients::install_engines(false)?;
     }
     let marks = if full { "not matrix" } else { "not matrix and not full" };
     let own = if as_ordinary_user { format!("{marks} and not ordinary_user") } else { marks.to_owned() };

@@ -157,6 +157,10 @@ impl Connection {
 
 impl Hosted {
     async fn start(folders: &Folders, lock: ServerLock, warm: warm::Options) -> Result<Self> {
+        // In a copy it is the original's, whose jobs would then write to the copy.
+        let last_address = lock.last_address.filter(|_| !home::was_elsewhere(&folders.data));
+        let listen = last_address.filter(is_free).unwrap_or((Ipv4Addr::LOCALHOST, 0).into());
+        let settings = Settings::for_one_run(folders, listen, warm)?;
         // With a new store, the server would take the processes for strays, and end them.
         ensure!(
             database::has_own_store(folders)
@@ -164,10 +168,6 @@ impl Hosted {
             "{} has processes, and its store is elsewhere; start `hearth serve` with its --database",
             folders.data.display()
         );
-        // In a copy it is the original's, whose jobs would then write to the copy.
-        let last_address = lock.last_address.filter(|_| !home::was_elsewhere(&folders.data));
-        let listen = last_address.filter(is_free).unwrap_or((Ipv4Addr::LOCALHOST, 0).into());
-        let settings = Settings::for_one_run(folders, listen, warm)?;
         let server = Server::open(folders, lock, settings).await?;
         // It is empty, and so fits on a full disk.
         File::create(folders.data.join(HOSTED))?;

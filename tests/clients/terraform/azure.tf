@@ -65,3 +65,24 @@ resource "google_container_azure_node_pool" "pool" {
     max_pods_per_node = 110
   }
 }
+
+resource "google_container_azure_node_pool" "older" {
+  name      = "tf-older"
+  location  = "us-west1"
+  cluster   = google_container_azure_cluster.cluster.name
+  subnet_id = "${local.vnet}/subnets/default"
+  version   = "1.32.3-gke.100"
+  autoscaling {
+    min_node_count = 1
+    max_node_count = 2
+  }
+  config {
+    vm_size = "Standard_DS2_v2"
+    ssh_config {
+      authorized_key = local.ssh_key
+    }
+  }
+  max_pods_constraint {
+    max_pods_per_node = 110
+  }
+}
