@@ -77,133 +77,130 @@ pub fn work_in(text: &str) -> Option<&str> {
     text[text.find("\"work#")? + 1..].split('"').next()
 }
 
-impl World {
-    /// `None` if there is nothing to aim it at yet. `is_answered` says which earlier requests are over.
-    pub fn request(&mut self, kind: Kind, number: usize, is_answered: impl Fn(usize) -> bool) -> Option<Request> {
-        let id = format!("requestId=r{number}");
-        let mut works = Vec::new();
-        let (verb, path, body) = match kind {
-            Kind::CreateCluster { workers } => {
-                let config = self.cluster_config(workers);
-                let cluster = json!({"clusterName": "standing", "labels": {"pool": "a"}, "config": config});
-                ("POST", format!("{REGION}/clusters?{id}"), cluster)
-            }
-            Kind::Scale => {
-                let (cluster, grace) = (self.cluster_in("RUNNING")?, self.rng.choice([0, 30])?);
-                let query =
-                    format!("updateMask=config.worker_config.num_instances&gracefulDecommissionTimeout={grace}s");
-                let patch = json!({"config": {"workerConfig": {"numInstances": self.rng.u32(2..=4)}}});
-                ("PATCH", format!("{cluster}?{query}&{id}"), patch)
-            }
-            Kind::Stop => ("POST", format!("{}:stop?{id}", self.cluster_in("RUNNING")?), json!({})),
-            Kind::Start => ("POST", format!("{}:start?{id}", self.cluster_in("STOPPED")?), json!({})),
-            Kind::DeleteCluster => {
-                let cluster = self.pick(&[Cluster::KIND], |it| tag_of(it, tag::STATE) != "DELETING")?;
-                let grace = if self.one_in(3) { "&gracefulTerminationTimeout=60s" } else { "" };
-                ("DELETE", format!("{}?{id}{grace}", cluster.name), Value::Null)
-            }
-            Kind::Job => {
-                let cluster = self.cluster_in("RUNNING")?;
-                let restarts = self.rng.usize(..=2);
-                let program = self.program(Work { request: number, restarts, ..Work::default() }, &mut works);
-                let scheduling = (restarts > 0).then(|| json!({"maxFailuresTotal": restarts}));
-                let mut job = json!({"pysparkJob": program, "scheduling": scheduling});
-                job["placement"] = json!({"clusterName": last_segment(&cluster)});
-                if self.rng.bool() {
-                    job["reference"] = json!({"jobId": format!("j{number}")});
-                }
-                let method = self.rng.choice(["submit", "submitAsOperation"])?;
-                ("POST", format!("{REGION}/jobs:{method}?{id}"), json!({"job": job}))
-            }
-            Kind::Batch => {
-                let mut batch =
-                    json!({"pysparkBatch": self.program(Work { request: number, ..Work::default() }, &mut works)});
-                if self.one_in(6) {
-                    batch["environmentConfig"] = json!({"peripheralsConfig": {"metastoreService": METASTORE}});
-                }
-                let name = if self.rng.bool() { format!("&batchId=batch-{number}") } else { String::new() };
-                ("POST", format!("projects/p/locations/r/batches?{id}{name}"), batch)
-            }
-            Kind::ManagedWorkflow | Kind::SelectingWorkflow => {
-                let template = self.template(kind, number, &mut works)?;
-                ("POST", format!("{REGION}/workflowTemplates:instantiateInline?{id}"), template)
-            }
-            Kind::Cancel => ("POST", format!("{}:cancel", self.cancellable(&mut works)?), json!({})),
-            Kind::DeleteWork => {
-                // A request id is forgotten with what it made, so only what was acknowledged is deleted.
-                let known = self.ledger.works.iter().filter(|(_, work)| is_answered(work.request));
-                let known: Vec<String> = known.map(|(name, _)| name.clone()).collect();
-                let fits = |it: &Document| has_ended(it) && known.iter().any(|name| work_in(&it.body) == Some(name));
-                ("DELETE", self.pick(&[Job::KIND, Batch::KIND], fits)?.name, Value::Null)
-            }
-        };
-        Some(Request { kind, verb, path, body, works })
-    }
-
-    fn pick(&mut self, kinds: &[&str], fits: impl Fn(&Document) -> bool) -> Option<Document> {
-        let documents = kinds.iter().flat_map(|kind| self.documents.of(kind)).filter(|document| fits(document));
-        self.rng.choice(Vec::from_iter(documents)).cloned()
-    }
-
-    fn cluster_in(&mut self, state: &str) -> Option<String> {
-        Some(self.pick(&[Cluster::KIND], |cluster| tag_of(cluster, tag::STATE) == state)?.name)
-    }
-
-    fn cancellable(&mut self, works: &mut Vec<String>) -> Option<String> {
-        let has_work = |it: &Document| ["WORKFLOW", "BATCH", "SUBMIT_JOB"].contains(&tag_of(it, "operationType"));
-        let fits = |it: &Document| !has_ended(it) && (it.kind == Job::KIND || has_work(it));
-        let target = self.pick(&[Job::KIND, Operation::KIND], fits)?;
-        let mut text = target.body;
-        if target.kind == Operation::KIND {
-            let private: hearth_kernel::operations::Private = serde_json::from_str(&target.private).unwrap();
-            let owner = self.documents.get(&private.owner_kind, &private.owner)?;
-            text = format!("{}{}", owner.body, owner.private);
+/// `None` if there is nothing to aim it at yet. `is_answered` says which earlier requests are over.
+pub fn request(world: &mut World, kind: Kind, number: usize, is_answered: impl Fn(usize) -> bool) -> Option<Request> {
+    let id = format!("requestId=r{number}");
+    let mut works = Vec::new();
+    let (verb, path, body) = match kind {
+        Kind::CreateCluster { workers } => {
+            let config = cluster_config(world, workers);
+            let cluster = json!({"clusterName": "standing", "labels": {"pool": "a"}, "config": config});
+            ("POST", format!("{REGION}/clusters?{id}"), cluster)
         }
-        works.extend(self.ledger.works.keys().filter(|name| text.contains(&format!("\"{name}\""))).cloned());
-        Some(target.name)
-    }
+        Kind::Scale => {
+            let (cluster, grace) = (cluster_in(world, "RUNNING")?, world.rng.choice([0, 30])?);
+            let query = format!("updateMask=config.worker_config.num_instances&gracefulDecommissionTimeout={grace}s");
+            let patch = json!({"config": {"workerConfig": {"numInstances": world.rng.u32(2..=4)}}});
+            ("PATCH", format!("{cluster}?{query}&{id}"), patch)
+        }
+        Kind::Stop => ("POST", format!("{}:stop?{id}", cluster_in(world, "RUNNING")?), json!({})),
+        Kind::Start => ("POST", format!("{}:start?{id}", cluster_in(world, "STOPPED")?), json!({})),
+        Kind::DeleteCluster => {
+            let cluster = pick(world, &[Cluster::KIND], |it| tag_of(it, tag::STATE) != "DELETING")?;
+            let grace = if world.one_in(3) { "&gracefulTerminationTimeout=60s" } else { "" };
+            ("DELETE", format!("{}?{id}{grace}", cluster.name), Value::Null)
+        }
+        Kind::Job => {
+            let cluster = cluster_in(world, "RUNNING")?;
+            let restarts = world.rng.usize(..=2);
+            let program = program(world, Work { request: number, restarts, ..Work::default() }, &mut works);
+            let scheduling = (restarts > 0).then(|| json!({"maxFailuresTotal": restarts}));
+            let mut job = json!({"pysparkJob": program, "scheduling": scheduling});
+            job["placement"] = json!({"clusterName": last_segment(&cluster)});
+            if world.rng.bool() {
+                job["reference"] = json!({"jobId": format!("j{number}")});
+            }
+            let method = world.rng.choice(["submit", "submitAsOperation"])?;
+            ("POST", format!("{REGION}/jobs:{method}?{id}"), json!({"job": job}))
+        }
+        Kind::Batch => {
+            let mut batch =
+                json!({"pysparkBatch": program(world, Work { request: number, ..Work::default() }, &mut works)});
+            if world.one_in(6) {
+                batch["environmentConfig"] = json!({"peripheralsConfig": {"metastoreService": METASTORE}});
+            }
+            let name = if world.rng.bool() { format!("&batchId=batch-{number}") } else { String::new() };
+            ("POST", format!("projects/p/locations/r/batches?{id}{name}"), batch)
+        }
+        Kind::ManagedWorkflow | Kind::SelectingWorkflow => {
+            let template = template(world, kind, number, &mut works)?;
+            ("POST", format!("{REGION}/workflowTemplates:instantiateInline?{id}"), template)
+        }
+        Kind::Cancel => ("POST", format!("{}:cancel", cancellable(world, &mut works)?), json!({})),
+        Kind::DeleteWork => {
+            // A request id is forgotten with what it made, so only what was acknowledged is deleted.
+            let known = world.ledger.works.iter().filter(|(_, work)| is_answered(work.request));
+            let known: Vec<String> = known.map(|(name, _)| name.clone()).collect();
+            let fits = |it: &Document| has_ended(it) && known.iter().any(|name| work_in(&it.body) == Some(name));
+            ("DELETE", pick(world, &[Job::KIND, Batch::KIND], fits)?.name, Value::Null)
+        }
+    };
+    Some(Request { kind, verb, path, body, works })
+}
 
-    fn cluster_config(&mut self, workers: u32) -> Value {
-        let mut config = json!({"softwareConfig": {"properties": {}}});
-        match workers {
-            0 => config["softwareConfig"]["properties"]["dataproc:dataproc.allow.zero.workers"] = "true".into(),
-            _ => config["workerConfig"] = json!({"numInstances": workers}),
-        }
-        if self.one_in(3) {
-            config["softwareConfig"]["properties"][hearth_model::cluster::CONCURRENCY_PROPERTY] = "1".into();
-        }
-        match self.rng.u32(..12) {
-            0 => config["metastoreConfig"] = json!({"dataprocMetastoreService": METASTORE}),
-            1 => config["lifecycleConfig"] = json!({"idleDeleteTtl": "600s"}),
-            _ => {}
-        }
-        config
-    }
+fn pick(world: &mut World, kinds: &[&str], fits: impl Fn(&Document) -> bool) -> Option<Document> {
+    let documents = kinds.iter().flat_map(|kind| world.documents.of(kind)).filter(|document| fits(document));
+    world.rng.choice(Vec::from_iter(documents)).cloned()
+}
 
-    fn template(&mut self, kind: Kind, request: usize, works: &mut Vec<String>) -> Option<Value> {
-        let placement = if kind == Kind::ManagedWorkflow {
-            let workers = if self.one_in(5) { 2 } else { 0 };
-            json!({"managedCluster": {"clusterName": "managed", "config": self.cluster_config(workers)}})
-        } else {
-            self.cluster_in("RUNNING")?;
-            json!({"clusterSelector": {"clusterLabels": {"pool": "a"}}})
-        };
-        let mut steps = Vec::new();
-        for index in 0..self.rng.usize(2..=3) {
-            let earlier: Vec<usize> = (0..index).filter(|_| !self.one_in(3)).collect();
-            let prerequisites = earlier.iter().map(|index| works[*index].clone()).collect();
-            let program = self.program(Work { request, prerequisites, ..Work::default() }, works);
-            let ids = Vec::from_iter(earlier.iter().map(|index| format!("step{index}")));
-            let step = json!({"stepId": format!("step{index}"), "prerequisiteStepIds": ids, "pysparkJob": program});
-            steps.push(step);
-        }
-        Some(json!({"placement": placement, "jobs": steps, "dagTimeout": self.one_in(4).then_some("600s")}))
-    }
+fn cluster_in(world: &mut World, state: &str) -> Option<String> {
+    Some(pick(world, &[Cluster::KIND], |cluster| tag_of(cluster, tag::STATE) == state)?.name)
+}
 
-    fn program(&mut self, work: Work, works: &mut Vec<String>) -> Value {
-        let name = format!("work#{}.{}", work.request, works.len());
-        self.ledger.works.insert(name.clone(), work);
-        works.push(name.clone());
-        json!({"mainPythonFileUri": "gs://code/main.py", "args": [name]})
+fn cancellable(world: &mut World, works: &mut Vec<String>) -> Option<String> {
+    let has_work = |it: &Document| ["WORKFLOW", "BATCH", "SUBMIT_JOB"].contains(&tag_of(it, "operationType"));
+    let fits = |it: &Document| !has_ended(it) && (it.kind == Job::KIND || has_work(it));
+    let target = pick(world, &[Job::KIND, Operation::KIND], fits)?;
+    let mut text = target.body;
+    if target.kind == Operation::KIND {
+        let private: hearth_kernel::operations::Private = serde_json::from_str(&target.private).unwrap();
+        let owner = world.documents.get(&private.owner_kind, &private.owner)?;
+        text = format!("{}{}", owner.body, owner.private);
     }
+    works.extend(world.ledger.works.keys().filter(|name| text.contains(&format!("\"{name}\""))).cloned());
+    Some(target.name)
+}
+
+fn cluster_config(world: &mut World, workers: u32) -> Value {
+    let mut config = json!({"softwareConfig": {"properties": {}}});
+    match workers {
+        0 => config["softwareConfig"]["properties"]["dataproc:dataproc.allow.zero.workers"] = "true".into(),
+        _ => config["workerConfig"] = json!({"numInstances": workers}),
+    }
+    if world.one_in(3) {
+        config["softwareConfig"]["properties"][hearth_model::cluster::CONCURRENCY_PROPERTY] = "1".into();
+    }
+    match world.rng.u32(..12) {
+        0 => config["metastoreConfig"] = json!({"dataprocMetastoreService": METASTORE}),
+        1 => config["lifecycleConfig"] = json!({"idleDeleteTtl": "600s"}),
+        _ => {}
+    }
+    config
+}
+
+fn template(world: &mut World, kind: Kind, request: usize, works: &mut Vec<String>) -> Option<Value> {
+    let placement = if kind == Kind::ManagedWorkflow {
+        let workers = if world.one_in(5) { 2 } else { 0 };
+        json!({"managedCluster": {"clusterName": "managed", "config": cluster_config(world, workers)}})
+    } else {
+        cluster_in(world, "RUNNING")?;
+        json!({"clusterSelector": {"clusterLabels": {"pool": "a"}}})
+    };
+    let mut steps = Vec::new();
+    for index in 0..world.rng.usize(2..=3) {
+        let earlier: Vec<usize> = (0..index).filter(|_| !world.one_in(3)).collect();
+        let prerequisites = earlier.iter().map(|index| works[*index].clone()).collect();
+        let program = program(world, Work { request, prerequisites, ..Work::default() }, works);
+        let ids = Vec::from_iter(earlier.iter().map(|index| format!("step{index}")));
+        let step = json!({"stepId": format!("step{index}"), "prerequisiteStepIds": ids, "pysparkJob": program});
+        steps.push(step);
+    }
+    Some(json!({"placement": placement, "jobs": steps, "dagTimeout": world.one_in(4).then_some("600s")}))
+}
+
+fn program(world: &mut World, work: Work, works: &mut Vec<String>) -> Value {
+    let name = format!("work#{}.{}", work.request, works.len());
+    world.ledger.works.insert(name.clone(), work);
+    works.push(name.clone());
+    json!({"mainPythonFileUri": "gs://code/main.py", "args": [name]})
 }

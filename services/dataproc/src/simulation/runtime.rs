@@ -22,14 +22,14 @@ impl FakeRuntime {
     async fn read<T>(&self, read: impl FnOnce(&World) -> T) -> Result<T, Error> {
         pause(Pause::BeforeRead).await;
         let mut world = self.world.lock();
-        world.find_descriptor("observe").map(|()| read(&world))
+        find_descriptor(&mut world, "observe").map(|()| read(&world))
     }
 
     async fn effect(&self, action: &'static str, id: &str, effect: impl FnOnce(&mut World)) -> Result<(), Error> {
         assert!(is_in_task(), "an effect of a spawned task cannot be scheduled");
         validate::id(id).unwrap();
         pause(Pause::BeforeEffect).await;
-        let outcome = self.world.lock().find_descriptor(action);
+        let outcome = find_descriptor(&mut self.world.lock(), action);
         // Otherwise it fails after its effect, as a start does when its shim is up and cannot be followed.
         if outcome.is_err() && self.world.lock().rng.bool() {
             return outcome;
@@ -41,16 +41,14 @@ impl FakeRuntime {
     }
 }
 
-impl World {
-    fn find_descriptor(&mut self, action: &'static str) -> Result<(), Error> {
-        if self.shortage == 0 {
-            return Ok(());
-        }
-        self.shortage -= 1;
-        self.counts.shortages += 1;
-        self.log(format!("  {}: the runtime fails to {action}", self.actor.name));
-        Err(Error { action, id: "any".to_owned(), source: std::io::Error::from_raw_os_error(NO_DESCRIPTOR) })
+fn find_descriptor(world: &mut World, action: &'static str) -> Result<(), Error> {
+    if world.shortage == 0 {
+        return Ok(());
     }
+    world.shortage -= 1;
+    world.counts.shortages += 1;
+    world.log(format!("  {}: the runtime fails to {action}", world.actor.name));
+    Err(Error { action, id: "any".to_owned(), source: std::io::Error::from_raw_os_error(NO_DESCRIPTOR) })
 }
 
 #[async_trait::async_trait]

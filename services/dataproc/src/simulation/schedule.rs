@@ -15,6 +15,7 @@ use tempfile::TempDir;
 use tokio::runtime::Runtime;
 
 use super::ambient::{self, Ambient};
+use super::at_rest;
 use super::clients::{Answer, Client};
 use super::requests::{self, Kind};
 use super::server::{Machine, Server};
@@ -108,7 +109,7 @@ impl Schedule<'_> {
             if !(self.make_a_move() || self.wait_for_timer() || self.script.pop_front().is_some()) {
                 self.world.lock().log("at rest");
                 self.world.lock().require(EverythingEnds, self.tasks.is_empty(), || "tasks are deadlocked".into());
-                return self.world.lock().check_at_rest(&self.clients);
+                return at_rest::check_at_rest(&mut self.world.lock(), &self.clients);
             }
         }
         self.world.lock().require(EverythingEnds, false, || format!("there is no rest in {MOST_MOVES} moves"));
@@ -129,7 +130,7 @@ impl Schedule<'_> {
     }
 
     fn check_outputs(&mut self) {
-        let outputs = self.world.lock().outputs();
+        let outputs = at_rest::outputs(&self.world.lock());
         for (work, uri, printed) in outputs {
             let size = |chunk| {
                 let uri = format!("{uri}.{chunk:09}");
@@ -215,7 +216,8 @@ impl Schedule<'_> {
     fn send_next(&mut self) -> bool {
         let Some(kind) = self.script.front() else { return false };
         let number = self.clients.len();
-        let request = self.world.lock().request(*kind, number, |earlier| self.clients[earlier].is_done());
+        let request =
+            requests::request(&mut self.world.lock(), *kind, number, |earlier| self.clients[earlier].is_done());
         let Some(request) = request else { return false };
         self.script.pop_front();
         self.clients.push(Client::new(request));

@@ -19,12 +19,12 @@ impl FakeStore {
     async fn read<T>(&self, read: impl FnOnce(&mut World) -> T) -> Result<T, Error> {
         pause(Pause::BeforeRead).await;
         let mut world = self.world.lock();
-        if world.store_fails("a read") { Err(Error::Closed) } else { Ok(read(&mut world)) }
+        if store_fails(&mut world, "a read") { Err(Error::Closed) } else { Ok(read(&mut world)) }
     }
 
     fn commit_now(&self, writes: &[Write]) -> Result<i64, Error> {
         let mut world = self.world.lock();
-        let fails = world.store_fails("a commit");
+        let fails = store_fails(&mut world, "a commit");
         // Otherwise it is the reply that is lost.
         if fails && world.rng.bool() {
             return Err(Error::Closed);
@@ -100,16 +100,14 @@ impl Backend for FakeStore {
     }
 }
 
-impl World {
-    fn store_fails(&mut self, call: &str) -> bool {
-        let fails = self.outage > 0 && is_in_task();
-        if fails {
-            self.outage -= 1;
-            self.counts.store_errors += 1;
-            self.log(format!("  {}: the store fails {call}", self.actor.name));
-        }
-        fails
+fn store_fails(world: &mut World, call: &str) -> bool {
+    let fails = world.outage > 0 && is_in_task();
+    if fails {
+        world.outage -= 1;
+        world.counts.store_errors += 1;
+        world.log(format!("  {}: the store fails {call}", world.actor.name));
     }
+    fails
 }
 
 fn changed_key(write: &Write) -> Option<Key> {

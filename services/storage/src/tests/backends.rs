@@ -16,16 +16,13 @@ fn hours_ahead(hours: i64) -> Timestamp {
     Timestamp::now() + SignedDuration::from_hours(hours)
 }
 
-impl Fixture {
-    /// Starts an upload of `a` whose bytes are stored, and which commits when the returned future is awaited.
-    async fn stall_before_commit(&self) -> impl Future<Output = Result<Object>> {
-        let bucket = self.storage.repository.catalog.bucket("data").await.unwrap().record;
-        let (fields, conditions) = Default::default();
-        let destination = Destination { bucket, name: "a".into(), fields, conditions };
-        let (staged, checksums) =
-            self.storage.repository.stage(&destination, &mut Incoming::plain("slow")).await.unwrap();
-        async move { self.storage.repository.publish(&destination, staged, &(&checksums).into(), None).await }
-    }
+/// Starts an upload of `a` whose bytes are stored, and which commits when the returned future is awaited.
+async fn stall_before_commit(f: &Fixture) -> impl Future<Output = Result<Object>> {
+    let bucket = f.storage.repository.catalog.bucket("data").await.unwrap().record;
+    let (fields, conditions) = Default::default();
+    let destination = Destination { bucket, name: "a".into(), fields, conditions };
+    let (staged, checksums) = f.storage.repository.stage(&destination, &mut Incoming::plain("slow")).await.unwrap();
+    async move { f.storage.repository.publish(&destination, staged, &(&checksums).into(), None).await }
 }
 
 #[tokio::test]
@@ -39,7 +36,7 @@ async fn the_sweep_takes_only_orphans_and_old_uploads() {
         let id = orphan.id.clone();
         drop(orphan);
 
-        let in_progress = f.stall_before_commit().await;
+        let in_progress = stall_before_commit(&f).await;
         sweep::sweep(&f.storage.repository, hours_ahead(1)).await.unwrap();
         assert!(!f.storage.repository.catalog.blobs.exists(&id).await.unwrap());
         in_progress.await.unwrap();
@@ -61,7 +58,7 @@ async fn the_sweep_takes_only_orphans_and_old_uploads() {
 async fn a_sweep_spares_another_servers_write_or_else_fences_it() {
     for f in Fixture::each_shared().await {
         let other = f.another().await;
-        let recent = f.stall_before_commit().await;
+        let recent = stall_before_commit(&f).await;
         sweep::sweep(&other.storage.repository, Timestamp::now()).await.unwrap();
         recent.await.unwrap();
 
@@ -74,7 +71,7 @@ async fn a_sweep_spares_another_servers_write_or_else_fences_it() {
         f.wait_for_blobs(2).await;
 
         // To a server whose clock is an hour ahead, this one has been paused past all its holds.
-        let paused = f.stall_before_commit().await;
+        let paused = stall_before_commit(&f).await;
         sweep::announce_long_writes(&f.storage.repository, "paused", hours_ahead(1)).await.unwrap();
         assert_eq!(pins::current(&f.storage.repository.catalog.store, Timestamp::now()).await.unwrap().len(), 2);
         sweep::sweep(&other.storage.repository, hours_ahead(1)).await.unwrap();

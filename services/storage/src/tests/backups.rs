@@ -12,20 +12,18 @@ fn small_files() -> Vec<(String, Vec<u8>)> {
     vec![("token".into(), b"secret".into()), ("keys/empty".into(), vec![])]
 }
 
-impl Fixture {
-    async fn back_up(&self) -> Vec<u8> {
-        self.storage.back_up(small_files(), self.tree()).try_collect::<Vec<_>>().await.unwrap().concat()
-    }
+async fn back_up(f: &Fixture) -> Vec<u8> {
+    f.storage.back_up(small_files(), tree(f)).try_collect::<Vec<_>>().await.unwrap().concat()
+}
 
-    fn tree(&self) -> PathBuf {
-        self.folder.path().join("tree")
-    }
+fn tree(f: &Fixture) -> PathBuf {
+    f.folder.path().join("tree")
+}
 
-    fn save(&self, backup: &[u8]) -> PathBuf {
-        let path = self.folder.path().join("backup.tar");
-        std::fs::write(&path, backup).unwrap();
-        path
-    }
+fn save(f: &Fixture, backup: &[u8]) -> PathBuf {
+    let path = f.folder.path().join("backup.tar");
+    std::fs::write(&path, backup).unwrap();
+    path
 }
 
 #[tokio::test]
@@ -37,14 +35,14 @@ async fn a_backup_restores_into_another_kind_of_place() {
         let tags = [("state".to_owned(), "DONE".to_owned())].into();
         let job = Document { kind: "job".into(), name: "j".into(), private: "{}".into(), tags, ..Document::default() };
         f.storage.repository.own_store.commit(vec![Write::Put(job)]).await.unwrap();
-        let backup = f.back_up().await;
+        let backup = back_up(&f).await;
         let entries = tar::Archive::new(&backup[..]).entries().unwrap().map(Result::unwrap).count();
         assert_eq!(entries, 7);
 
-        let path = f.save(&backup);
+        let path = save(&f, &backup);
         assert_eq!(Storage::check_backup(&path).await.unwrap(), small_files());
-        assert!(f.storage.restore(&path, &f.tree()).await.unwrap_err().to_string().contains("empty one"));
-        restored.storage.restore(&path, &restored.tree()).await.unwrap();
+        assert!(f.storage.restore(&path, &tree(&f)).await.unwrap_err().to_string().contains("empty one"));
+        restored.storage.restore(&path, &tree(&restored)).await.unwrap();
         let restored = restored.another().await;
         assert_eq!(restored.get(&format!("{BUCKET}/o")).await.json()["items"], json!(objects));
         assert_eq!(restored.read("a").await.text(), "long ".repeat(100_000));
@@ -66,7 +64,7 @@ async fn a_backup_is_of_one_instant_while_another_server_replaces_deletes_and_sw
         }
         // Between any two pieces, the next object in turn moves on a round. So an instant has at most two rounds.
         let (mut pieces, mut backup, mut step) =
-            (Box::pin(f.storage.back_up(vec![], f.tree())), Vec::new(), names.len());
+            (Box::pin(f.storage.back_up(vec![], tree(&f))), Vec::new(), names.len());
         while let Some(piece) = pieces.next().await {
             backup.extend(piece.unwrap());
             other.write(&names[step % names.len()], &(step / names.len()).to_string()).await;
@@ -74,7 +72,7 @@ async fn a_backup_is_of_one_instant_while_another_server_replaces_deletes_and_sw
             step += 1;
         }
         assert!(step > 3 * names.len());
-        restored.storage.restore(&f.save(&backup), &restored.tree()).await.unwrap();
+        restored.storage.restore(&save(&f, &backup), &tree(&restored)).await.unwrap();
         let mut rounds = Vec::new();
         for name in &names {
             rounds.push(restored.read(name).await.text().parse::<usize>().unwrap());
@@ -105,7 +103,7 @@ async fn a_backup_of_rotten_bytes_fails_and_names_the_object() {
     f.write("a", "1").await;
     let id = f.storage.repository.catalog.blobs.ids().await.unwrap().remove(0);
     std::fs::write(f.folder.path().join("blobs").join(id), "2").unwrap();
-    let error = f.storage.back_up(vec![], f.tree()).try_collect::<Vec<_>>().await.unwrap_err();
+    let error = f.storage.back_up(vec![], tree(&f)).try_collect::<Vec<_>>().await.unwrap_err();
     assert!(error.to_string().contains("gs://data/a"), "{error}");
     assert!(pins::current(&f.storage.repository.catalog.store, jiff::Timestamp::now()).await.unwrap().is_empty());
 }
@@ -114,8 +112,8 @@ async fn a_backup_of_rotten_bytes_fails_and_names_the_object() {
 async fn a_backup_that_is_cut_altered_newer_or_unsafe_is_refused() {
     let f = Fixture::new().await;
     f.write("a", "content").await;
-    let backup = f.back_up().await;
-    let refusal = async |bytes: &[u8]| Storage::check_backup(&f.save(bytes)).await.unwrap_err().to_string();
+    let backup = back_up(&f).await;
+    let refusal = async |bytes: &[u8]| Storage::check_backup(&save(&f, bytes)).await.unwrap_err().to_string();
     for at in (0..backup.len()).step_by(64) {
         refusal(&backup[..at]).await;
         let mut altered = backup.clone();
@@ -133,7 +131,7 @@ async fn a_backup_that_is_cut_altered_newer_or_unsafe_is_refused() {
     }
 
     let half = Fixture::empty(Setup::StateFolder).await;
-    assert!(half.storage.restore(&f.save(&backup[..backup.len() - 2048]), &half.tree()).await.is_err());
+    assert!(half.storage.restore(&save(&f, &backup[..backup.len() - 2048]), &tree(&half)).await.is_err());
     let reopened = Storage::open(half.storage.repository.own_store.clone(), half.folder.path()).await;
     assert!(reopened.err().unwrap().to_string().contains("did not finish"));
 }
@@ -142,17 +140,17 @@ async fn a_backup_that_is_cut_altered_newer_or_unsafe_is_refused() {
 async fn a_tree_is_restored_with_its_long_names_and_empty_folders_and_cannot_lead_outside() {
     let (f, restored) = (Fixture::new().await, Fixture::empty(Setup::StateFolder).await);
     let long = PathBuf::from(format!("one/{}/{}", "é".repeat(100), "x".repeat(200)));
-    for folder in [f.tree().join("one/empty"), f.tree().join(long.parent().unwrap()), restored.tree()] {
+    for folder in [tree(&f).join("one/empty"), tree(&f).join(long.parent().unwrap()), tree(&restored)] {
         std::fs::create_dir_all(folder).unwrap();
     }
-    std::fs::write(f.tree().join(&long), "rows".repeat(1000)).unwrap();
-    std::fs::write(f.tree().join("one/plain"), "").unwrap();
-    let backup = f.back_up().await;
+    std::fs::write(tree(&f).join(&long), "rows".repeat(1000)).unwrap();
+    std::fs::write(tree(&f).join("one/plain"), "").unwrap();
+    let backup = back_up(&f).await;
     let mut archive = tar::Archive::new(&backup[..]);
     assert!(archive.entries().unwrap().any(|entry| entry.unwrap().path().unwrap().ends_with(&long)));
-    restored.storage.restore(&f.save(&backup), &restored.tree()).await.unwrap();
-    assert_eq!(std::fs::read_to_string(restored.tree().join(&long)).unwrap(), "rows".repeat(1000));
-    assert!(restored.tree().join("one/empty").is_dir());
+    restored.storage.restore(&save(&f, &backup), &tree(&restored)).await.unwrap();
+    assert_eq!(std::fs::read_to_string(tree(&restored).join(&long)).unwrap(), "rows".repeat(1000));
+    assert!(tree(&restored).join("one/empty").is_dir());
 
     // Each is refused as it is met, and not only by the checksum at the end.
     let at = memchr::memmem::find(&backup, b"clusters/one/plain").unwrap();
@@ -161,7 +159,7 @@ async fn a_tree_is_restored_with_its_long_names_and_empty_folders_and_cannot_lea
         altered[at..at + 100].fill(0);
         altered[at..at + name.len()].copy_from_slice(name.as_bytes());
         altered[at + 156] = kind.as_byte();
-        Storage::check_backup(&f.save(&altered)).await.unwrap_err().to_string()
+        Storage::check_backup(&save(&f, &altered)).await.unwrap_err().to_string()
     };
     for name in ["clusters/../token", "clusters//etc/x", "clusters/one/../../x", "clusters/none/x", "clusters/one"] {
         assert!(refusal(name, tar::EntryType::Regular).await.contains("unsafe entry"), "{name}");

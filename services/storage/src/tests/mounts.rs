@@ -8,32 +8,30 @@ use proptest::prelude::*;
 use super::*;
 use crate::repository::sweep;
 
-impl Fixture {
-    /// The bucket `data` is the folder `files`, and `own` is an ordinary one.
-    async fn mounted(options: &str) -> Self {
-        let mut f = Self::empty(Setup::StateFolder).await;
-        fs::create_dir(f.file("")).unwrap();
-        let bucket = format!("data={},project=one{options}", f.file("").display()).parse().unwrap();
-        let (store, places) =
-            (Store::open(&f.file("../db2")).unwrap(), StorageOptions { objects: None, buckets: vec![bucket] });
-        f.storage = Storage::open_with(store, &f.file("../storage"), &places).await.unwrap();
-        f.storage.ensure_bucket("one", "own", "us").await.unwrap();
-        f
-    }
+/// The bucket `data` is the folder `files`, and `own` is an ordinary one.
+async fn mounted(options: &str) -> Fixture {
+    let mut f = Fixture::empty(Setup::StateFolder).await;
+    fs::create_dir(mounted_file(&f, "")).unwrap();
+    let bucket = format!("data={},project=one{options}", mounted_file(&f, "").display()).parse().unwrap();
+    let (store, places) =
+        (Store::open(&mounted_file(&f, "../db2")).unwrap(), StorageOptions { objects: None, buckets: vec![bucket] });
+    f.storage = Storage::open_with(store, &mounted_file(&f, "../storage"), &places).await.unwrap();
+    f.storage.ensure_bucket("one", "own", "us").await.unwrap();
+    f
+}
 
-    fn file(&self, name: &str) -> PathBuf {
-        self.folder.path().join("files").join(name)
-    }
+fn mounted_file(f: &Fixture, name: &str) -> PathBuf {
+    f.folder.path().join("files").join(name)
+}
 
-    async fn delete(&self, name: &str) -> u16 {
-        self.send("DELETE", &format!("{BUCKET}/o/{}", names::path_segment(name)), &[], ()).await.status
-    }
+async fn delete(f: &Fixture, name: &str) -> u16 {
+    f.send("DELETE", &format!("{BUCKET}/o/{}", names::path_segment(name)), &[], ()).await.status
 }
 
 #[tokio::test]
 async fn files_are_objects_and_objects_are_files() {
-    let f = Fixture::mounted("").await;
-    fs::write(f.file("old"), "1234").unwrap();
+    let f = mounted("").await;
+    fs::write(mounted_file(&f, "old"), "1234").unwrap();
     let old = f.get(&format!("{BUCKET}/o/old")).await.json();
     assert_eq!((&old["size"], &old["crc32c"]), (&json!("4"), &Value::Null));
     assert_eq!(f.send("GET", old["mediaLink"].as_str().unwrap(), &[("range", "bytes=1-2")], ()).await.text(), "23");
@@ -48,17 +46,17 @@ async fn files_are_objects_and_objects_are_files() {
     assert_eq!(f.call("POST", &format!("{UPLOAD}?name=both&ifGenerationMatch=0"), json!(0)).await.status, 412);
     f.call("POST", &format!("{BUCKET}/o/both/copyTo/b/own/o/x"), json!({})).await;
     f.call("POST", "/storage/v1/b/own/o/x/rewriteTo/b/data/o/back", json!({})).await;
-    assert_eq!(fs::read_to_string(f.file("back")).unwrap(), "123456789");
+    assert_eq!(fs::read_to_string(mounted_file(&f, "back")).unwrap(), "123456789");
 
     let moved = f.call("POST", &format!("{BUCKET}/o/a%2Fb%2Fnew/moveTo/o/moved"), json!({})).await.json();
-    assert_eq!((&moved["metadata"]["k"], f.file("a").exists()), (&json!("v"), false));
-    fs::write(f.file("moved"), "another program's").unwrap();
+    assert_eq!((&moved["metadata"]["k"], mounted_file(&f, "a").exists()), (&json!("v"), false));
+    fs::write(mounted_file(&f, "moved"), "another program's").unwrap();
     let changed = f.get(&format!("{BUCKET}/o/moved")).await.json();
     assert_eq!([&changed["metadata"], &changed["md5Hash"]], [&Value::Null; 2]);
 
     f.write("empty/inner/", "").await;
     assert_eq!(f.list("prefix=e", 9).await, "empty/inner/ |");
-    assert_eq!((f.delete("empty/").await, f.delete("empty/inner/").await), (404, 204));
+    assert_eq!((delete(&f, "empty/").await, delete(&f, "empty/inner/").await), (404, 204));
     f.storage.delete_prefix("data", "b").await.unwrap();
     assert_eq!((f.list("", 9).await, f.files("files")), ("moved old |".into(), 2));
     let buckets = f.get("/storage/v1/b?project=one").await.json();
@@ -70,14 +68,14 @@ async fn files_are_objects_and_objects_are_files() {
 
 #[tokio::test]
 async fn a_fence_stops_a_change_before_the_file_is_touched() {
-    let mut f = Fixture::mounted("").await;
+    let mut f = mounted("").await;
     f.write("a", "1").await;
     let fence = hearth_store::Write::Expect(hearth_store::Key::new("lease", "l"), 7);
     f.storage = f.storage.on(f.storage.repository.own_store.with_commit_hook(move |_| vec![fence.clone()]));
     for name in ["a", "b", "c/"] {
         assert_eq!(f.send("POST", &format!("{UPLOAD}?name={name}"), &[], ()).await.status, 503);
     }
-    assert_eq!((f.delete("a").await, f.read("a").await.text(), f.files("files")), (503, "1", 1));
+    assert_eq!((delete(&f, "a").await, f.read("a").await.text(), f.files("files")), (503, "1", 1));
 }
 
 #[tokio::test]
@@ -87,7 +85,7 @@ async fn a_write_that_is_cut_off_at_any_commit_can_be_repeated() {
         (format!("{UPLOAD}?name=b&ifGenerationMatch=0"), "rows"),
     ] {
         for allowed in 0..3 {
-            let f = Fixture::mounted("").await;
+            let f = mounted("").await;
             let object = f.write("a", "rows").await;
             let (commits, mut dying) = (AtomicUsize::new(0), f.clone());
             let store = f.storage.repository.own_store.with_commit_hook(move |_| {
@@ -103,14 +101,14 @@ async fn a_write_that_is_cut_off_at_any_commit_can_be_repeated() {
                 object["md5Hash"],
                 "{uri} {allowed}"
             );
-            assert_eq!((f.read("b").await.text(), f.file("a").exists()), ("rows", body == "rows"));
+            assert_eq!((f.read("b").await.text(), mounted_file(&f, "a").exists()), ("rows", body == "rows"));
         }
     }
 }
 
 #[tokio::test]
 async fn driver_output_keeps_its_generation_in_a_folder() {
-    let f = Fixture::mounted("").await;
+    let f = mounted("").await;
     f.storage.put("data", "out", "ab".into()).await.unwrap();
     let link = f.get(&format!("{BUCKET}/o/out")).await.json()["mediaLink"].as_str().unwrap().to_owned();
     f.storage.put("data", "out", "abcd".into()).await.unwrap();
@@ -119,12 +117,12 @@ async fn driver_output_keeps_its_generation_in_a_folder() {
 
 #[tokio::test]
 async fn no_name_leads_out_of_the_folder() {
-    let f = Fixture::mounted("").await;
+    let f = mounted("").await;
     let outside = f.folder.path().join("outside");
     fs::create_dir(&outside).unwrap();
     fs::write(outside.join("secret"), "s").unwrap();
-    symlink(&outside, f.file("door")).unwrap();
-    symlink(outside.join("secret"), f.file("link")).unwrap();
+    symlink(&outside, mounted_file(&f, "door")).unwrap();
+    symlink(outside.join("secret"), mounted_file(&f, "link")).unwrap();
     f.write("a/kept", "k").await;
     f.storage.put("own", "x", "x".into()).await.unwrap();
     let absolute = outside.join("secret").display().to_string();
@@ -132,7 +130,7 @@ async fn no_name_leads_out_of_the_folder() {
         ["../outside/secret", "a/../../outside/secret", "a//kept", "./a/kept", "door/secret", "door/new/", "link"];
     for name in names.into_iter().chain([&*absolute, "a", "a/kept/under", ".hearth-upload-1", &"n".repeat(300)]) {
         let segment = names::path_segment(name);
-        assert_eq!((f.read(name).await.status, f.delete(name).await), (404, 404), "{name}");
+        assert_eq!((f.read(name).await.status, delete(&f, name).await), (404, 404), "{name}");
         for uri in [format!("{UPLOAD}?name={segment}"), format!("/storage/v1/b/own/o/x/copyTo/b/data/o/{segment}")] {
             let status = f.send("POST", &uri, &[], ()).await.status;
             assert!(matches!(status, 400 | 409), "{uri} {status}");
@@ -147,8 +145,8 @@ async fn no_name_leads_out_of_the_folder() {
 
 #[tokio::test]
 async fn read_only_refuses_every_write() {
-    let f = Fixture::mounted(",read-only").await;
-    fs::write(f.file("a"), "1").unwrap();
+    let f = mounted(",read-only").await;
+    fs::write(mounted_file(&f, "a"), "1").unwrap();
     assert_eq!(f.call("POST", &format!("{BUCKET}/o/a/copyTo/b/own/o/a"), json!({})).await.status, 200);
     for (method, uri) in [
         ("POST", "/upload/storage/v1/b/data/o?name=b"),
@@ -171,11 +169,11 @@ async fn read_only_refuses_every_write() {
 
 #[tokio::test]
 async fn a_failed_upload_leaves_no_file_and_the_sweep_takes_a_crashs() {
-    let f = Fixture::mounted("").await;
+    let f = mounted("").await;
     let broken = futures::stream::iter([Ok("1234"), Err(std::io::Error::other("reset"))]);
     assert_eq!(f.send("POST", &format!("{UPLOAD}?name=a/b"), &[], Body::from_stream(broken)).await.status, 400);
     assert_eq!(f.send("POST", &format!("{UPLOAD}?name=a/b"), &[("x-goog-hash", "md5=A")], "x").await.status, 400);
-    fs::write(f.file(".hearth-upload-1"), "").unwrap();
+    fs::write(mounted_file(&f, ".hearth-upload-1"), "").unwrap();
     sweep::sweep(&f.storage.repository, jiff::Timestamp::now()).await.unwrap();
     assert_eq!((f.list("", 9).await, f.files("files")), ("|".into(), 1));
     sweep::sweep(&f.storage.repository, jiff::Timestamp::now() + jiff::SignedDuration::from_hours(1)).await.unwrap();
@@ -191,10 +189,10 @@ proptest! {
         queries in prop::collection::vec(("(a|a/|b-/)?", "(/|-)?", "(a/b|a0|b)?", "(b/a|b)?", 1..4_u32), 8),
     ) {
         block_on(async {
-            let (mounted, ordinary) = (Fixture::mounted("").await, Fixture::new().await);
+            let (mounted, ordinary) = (mounted("").await, Fixture::new().await);
             for name in &names {
-                fs::create_dir_all(mounted.file(name).parent().unwrap()).unwrap();
-                fs::write(mounted.file(name), "").unwrap();
+                fs::create_dir_all(mounted_file(&mounted, name).parent().unwrap()).unwrap();
+                fs::write(mounted_file(&mounted, name), "").unwrap();
                 ordinary.write(name, "").await;
             }
             for (prefix, delimiter, start, end, size) in queries {

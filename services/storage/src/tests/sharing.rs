@@ -5,57 +5,54 @@ use super::*;
 use crate::backend::stream::Incoming;
 use crate::repository::sweep;
 
-impl Fixture {
-    async fn sweep_tomorrow(&self) {
-        sweep::sweep(&self.storage.repository, Timestamp::now() + SignedDuration::from_hours(24)).await.unwrap();
-    }
+async fn sweep_tomorrow(f: &Fixture) {
+    sweep::sweep(&f.storage.repository, Timestamp::now() + SignedDuration::from_hours(24)).await.unwrap();
+}
 
-    /// One that nothing but its content tells from the original, as in a disk's snapshot.
-    async fn copy_of_database(&self) -> Store {
-        let copy = Store::open(&self.folder.path().join(names::new_id())).unwrap();
-        let (mut snapshot, mut documents) = (self.storage.repository.own_store.snapshot(), Vec::new());
-        let identities = [self.storage.repository.own_store.identity().await.unwrap(), copy.identity().await.unwrap()];
-        while let Some(mut document) = snapshot.recv().await.transpose().unwrap() {
-            document.body = document.body.replace(&identities[0], &identities[1]);
-            documents.push(document);
-        }
-        copy.load(documents).await.unwrap();
-        copy
+/// One that nothing but its content tells from the original, as in a disk's snapshot.
+async fn copy_of_database(f: &Fixture) -> Store {
+    let copy = Store::open(&f.folder.path().join(names::new_id())).unwrap();
+    let (mut snapshot, mut documents) = (f.storage.repository.own_store.snapshot(), Vec::new());
+    let identities = [f.storage.repository.own_store.identity().await.unwrap(), copy.identity().await.unwrap()];
+    while let Some(mut document) = snapshot.recv().await.transpose().unwrap() {
+        document.body = document.body.replace(&identities[0], &identities[1]);
+        documents.push(document);
     }
+    copy.load(documents).await.unwrap();
+    copy
+}
 
-    async fn on_database(&self, store: Store) -> Self {
-        Self { storage: self.setup.open(store, self.folder.path()).await.unwrap(), ..self.clone() }
-    }
+async fn on_database(f: &Fixture, store: Store) -> Fixture {
+    Fixture { storage: f.setup.open(store, f.folder.path()).await.unwrap(), ..f.clone() }
+}
 
-    async fn leave_orphan(&self) -> String {
-        let (mut orphan, _) =
-            self.storage.repository.catalog.blobs.write(&mut Incoming::plain("orphan")).await.unwrap();
-        orphan.kept = true;
-        orphan.id.clone()
-    }
+async fn leave_orphan(f: &Fixture) -> String {
+    let (mut orphan, _) = f.storage.repository.catalog.blobs.write(&mut Incoming::plain("orphan")).await.unwrap();
+    orphan.kept = true;
+    orphan.id.clone()
+}
 
-    async fn has_blob(&self, id: &str) -> bool {
-        self.storage.repository.catalog.blobs.exists(id).await.unwrap()
-    }
+async fn has_blob(f: &Fixture, id: &str) -> bool {
+    f.storage.repository.catalog.blobs.exists(id).await.unwrap()
 }
 
 #[tokio::test]
 async fn an_old_copy_of_the_database_and_the_original_each_sweep_only_their_own() {
     for f in Fixture::each().await {
         f.write("both", "1").await;
-        let old = f.copy_of_database().await;
+        let old = copy_of_database(&f).await;
         f.write("newer", "2").await;
         let url = f.start(json!({"name": "unfinished"})).await;
         f.chunk(&url, "0-0/*", "3").await;
 
-        let copy = f.on_database(old).await;
+        let copy = on_database(&f, old).await;
         copy.write("own", "4").await;
-        let orphans = [f.leave_orphan().await, copy.leave_orphan().await];
+        let orphans = [leave_orphan(&f).await, leave_orphan(&copy).await];
         f.storage.delete_prefix("data", "both").await.unwrap();
-        copy.sweep_tomorrow().await;
-        assert!(!f.has_blob(&orphans[1]).await);
-        f.sweep_tomorrow().await;
-        assert!(!f.has_blob(&orphans[0]).await);
+        sweep_tomorrow(&copy).await;
+        assert!(!has_blob(&f, &orphans[1]).await);
+        sweep_tomorrow(&f).await;
+        assert!(!has_blob(&f, &orphans[0]).await);
 
         assert_eq!(f.chunk(&url, "1-1/2", "3").await.status, 200);
         assert_eq!([f.read("newer").await.text(), f.read("unfinished").await.text()], ["2", "33"]);
@@ -67,12 +64,12 @@ async fn an_old_copy_of_the_database_and_the_original_each_sweep_only_their_own(
 async fn a_running_server_notices_that_an_exact_copy_has_taken_its_branch() {
     for f in Fixture::each_shared().await {
         f.write("both", "1").await;
-        let copy = f.on_database(f.copy_of_database().await).await;
+        let copy = on_database(&f, copy_of_database(&f).await).await;
         f.write("original", "2").await;
         copy.write("copy", "3").await;
         copy.storage.delete_prefix("data", "both").await.unwrap();
-        f.sweep_tomorrow().await;
-        copy.sweep_tomorrow().await;
+        sweep_tomorrow(&f).await;
+        sweep_tomorrow(&copy).await;
         assert_eq!([f.read("both").await.text(), f.read("original").await.text()], ["1", "2"]);
         assert_eq!(copy.read("copy").await.text(), "3");
     }
@@ -89,8 +86,11 @@ async fn a_blob_of_format_1_is_swept_only_if_the_database_knows_a_newer_one() {
     for id in &ids {
         f.storage.repository.catalog.blobs.create(id).await.unwrap().finish().await.unwrap();
     }
-    f.sweep_tomorrow().await;
-    assert_eq!([f.has_blob(&ids[0]).await, f.has_blob(&ids[1]).await, f.has_blob(&ids[2]).await], [false, true, true]);
+    sweep_tomorrow(&f).await;
+    assert_eq!(
+        [has_blob(&f, &ids[0]).await, has_blob(&f, &ids[1]).await, has_blob(&f, &ids[2]).await],
+        [false, true, true]
+    );
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -148,7 +148,7 @@ proptest! {
                 }
                 f.wait_for_blobs(BTreeSet::from_iter(model.iter().flatten()).len()).await;
             }
-            f.sweep_tomorrow().await;
+            sweep_tomorrow(&f).await;
             for (name, number) in names.iter().zip(model) {
                 let answer = f.get(&format!("/storage/v1/b/{name}?alt=media")).await;
                 assert_eq!(answer.text().parse().ok(), number, "{name}");
