@@ -52,6 +52,11 @@
       <version>3.17.0</version><scope>provided</scope>
       <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
     </dependency>
+    <dependency>
+      <groupId>org.apache.hive</groupId><artifactId>hive-exec</artifactId>
+      <version>${hive.version}</version><classifier>core</classifier><scope>provided</scope>
+      <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
+    </dependency>
   </dependencies>
 
   <build>

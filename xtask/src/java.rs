@@ -1,9 +1,9 @@
 //! The linter and the unit tests of the Java, on a JDK and a Maven from the cache.
 
+use std::env;
 use std::ffi::OsString;
 use std::path::Path;
 use std::process::Command;
-use std::{env, fs};
 
 use anyhow::Result;
 use hearth_images::trust_store_command;
@@ -30,20 +30,7 @@ pub fn test() -> Result<()> {
     options.push(env::var_os("MAVEN_OPTS").unwrap_or_default());
     let mut mvn = on_java(&prefix, "mvn")?;
     mvn.current_dir(&scratch).env("MAVEN_OPTS", options).arg("--file").arg(workspace_root().join("jvm"));
-    mvn.args(["--projects", &modules_with_tests()?.join(","), "--also-make"]);
     run(mvn.args(["--batch-mode", "--no-transfer-progress", "--strict-checksums", "test"]))
-}
-
-/// The end-to-end tests have the installer compile the others, and Trino's POMs alone take Maven a minute to fetch.
-fn modules_with_tests() -> Result<Vec<String>> {
-    let mut modules = Vec::new();
-    for entry in fs::read_dir(workspace_root().join("jvm"))? {
-        let entry = entry?;
-        if entry.path().join("src/test").is_dir() {
-            modules.push(format!(":{}", entry.file_name().display()));
-        }
-    }
-    Ok(modules)
 }
 
 /// A program of the prefix, which finds the prefix's Java and not the host's.
