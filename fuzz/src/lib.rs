@@ -33,4 +33,5 @@ mod declarative {
     pub use manifests::{Manifest, Manifests};
 }
 
-use hearth_aip::error;
+// This `Error` stands in for the client's, which no reader makes.
+use hearth_aip::{Error, error};

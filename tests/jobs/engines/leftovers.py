@@ -16,6 +16,8 @@ from pyspark.sql import SparkSession
 
 MARK = "soiled"
 LOGGER = "org.apache.spark.storage"
+# `reflect` may pick `getLogger(Object)`, which names the logger after its argument's class.
+TASK_LOGGER = "java.lang.String"
 
 spark = SparkSession.builder.getOrCreate()
 context, jvm = spark.sparkContext, spark._jvm
@@ -80,7 +82,7 @@ def soil_settings():
     print("children", soil_python(), *in_each_python(soil_python))
     in_each_jvm(
         property=("java.lang.System", "setProperty", MARK, "in a task"),
-        level=("org.apache.logging.log4j.core.config.Configurator", "setLevel", LOGGER, "FATAL"),
+        level=("org.apache.logging.log4j.core.config.Configurator", "setLevel", TASK_LOGGER, "FATAL"),
     )
 
     jvm.System.setProperty(MARK, "yes")
@@ -143,7 +145,7 @@ def look():
         pid=("java.lang.ProcessHandle", "current"),
         properties=("java.lang.System", "getProperties"),
         environment=("java.lang.System", "getenv"),
-        logger=("org.apache.logging.log4j.LogManager", "getLogger", LOGGER),
+        logger=("org.apache.logging.log4j.LogManager", "getLogger", TASK_LOGGER),
         zone=("java.time.ZoneId", "systemDefault"),
         locale=("java.util.Locale", "getDefault"),
     )
