@@ -112,7 +112,7 @@ def judge(samples: Sequence[Sample]) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="cargo xtask soak")
-    parser.add_argument("--jobs", type=int, default=200)
+    parser.add_argument("--jobs", type=int, default=400)
     parser.add_argument("--workers", type=int, default=0)
     options = parser.parse_args()
     if options.jobs < LEAST_JOBS:

@@ -65,7 +65,7 @@ enum Task {
     /// Run jobs in a row on one cluster. Fails unless memory, threads, open files, disk and time stay flat
     Soak {
         /// How many
-        #[arg(long, value_name = "N", default_value_t = 200)]
+        #[arg(long, value_name = "N", default_value_t = 400)]
         jobs: u32,
         /// The cluster's workers, or 0 for a single node
         #[arg(long, value_name = "N", default_value_t = 0)]
