@@ -268,7 +268,7 @@ def objects_in(value, key=""):
             yield from objects_in(item)
 
 
-@pytest.mark.parametrize("case", [pytest.param(it, marks=[pytest.mark.matrix] * (it == "azure")) for it in CASES])
+@pytest.mark.parametrize("case", CASES)
 def test_the_schema_and_the_commands_both_refuse_a_misspelt_field(server, validate, tmp_path, case):
     documents = []
     for sample in samples_of(case):
