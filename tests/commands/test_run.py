@@ -63,7 +63,7 @@ def test_the_example_needs_no_java_python_or_cache_and_then_no_network(data_dir,
     assert not list(tmp_path.glob("cache/**/class-data-*"))
     assert "installed" in run([HEARTH, "engines", "list"], bare).stdout
     check_example({**bare, **NO_WAY_OUT}, data_dir)
-    # It is made by a process that outlives the run, and writes in the cache.
+    # The class-data archive is made by a process that outlives the run, and writes in the cache.
     wait_for(lambda: list(tmp_path.glob("cache/**/class-data-*")), "work on the class-data archive")
     end_processes_of(tmp_path / "cache")
     shutil.rmtree(tmp_path / "cache")

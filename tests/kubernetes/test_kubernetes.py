@@ -10,6 +10,7 @@ from contextlib import closing
 
 import pytest
 
+from ..support import gdc
 from ..support.harness import HEARTH, JOBS, OUTSIDE, REGION, ROOT, SPARK_PI, Server, run, wait_for
 from ..support.node import joined
 from ..support.scenario import TOTAL, check_pi
@@ -69,8 +70,7 @@ def output(server, name):
 
 
 def ended(server, name, state):
-    ends = ["SUCCEEDED", "FAILED", "CANCELLED"]
-    found = wait_for(lambda: (now := server.call("GET", name))["state"] in ends and now, name)
+    found = gdc.ended(server, name)
     assert found["state"] == state, (found.get("stateMessage"), found.get("outputUri") and output(server, name))
     return found
 
